@@ -5,8 +5,7 @@ Importing the package loads nothing heavy: each name loads its module on first u
 
 from importlib import import_module
 
-_HOMES: dict[str, str] = {
-}
+_HOMES: dict[str, str] = {}
 _SUBPACKAGES = ("analysis", "cluster", "data", "network", "plot", "report", "temporal")
 
 __all__ = sorted(_HOMES)

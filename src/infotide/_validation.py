@@ -37,7 +37,7 @@ def as_floats(values: Any, name: str) -> FloatArray:
     if is_sparse(values):
         values = values.toarray()
     elif isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float_dtype(values.dtype)).filled(np.nan)
+        values = np.ma.filled(values.astype(float_dtype(values.dtype)), np.nan)
     array = np.asarray(values)
     if array.dtype.kind in "cmM":
         raise ValueError(f"{name} holds {array.dtype} values. Give real numbers.")
