@@ -51,6 +51,8 @@ py.extension_module(
 )
 
 kernels = [
+  'boxgrid',
+  'quarterbox',
 ]
 foreach kernel : kernels
   foreach instruction_set, flags : instruction_sets

@@ -1,1 +1,8 @@
+from infotide.information import entropy_variation as entropy_variation
+from infotide.information import mutual_info as mutual_info
+from infotide.information import mutual_info_scores as mutual_info_scores
+from infotide.information import mutual_info_test as mutual_info_test
+from infotide.information import pairwise_mutual_info as pairwise_mutual_info
+from infotide.information import quadtree_boxes as quadtree_boxes
+
 __version__: str

@@ -1,0 +1,28 @@
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_ROWS: int
+mutual_info_capsule: object
+
+class Scale(IntEnum):
+    NATS = 0
+    UNIT = 1
+    STATISTIC = 2
+
+class Columns:
+    n_rows: int
+    n_columns: int
+    def __init__(self, n_rows: int, n_columns: int) -> None: ...
+    def rank(self, values: NDArray[np.float64], start: int) -> None: ...
+
+def fill_tile(
+    first: Columns,
+    second: Columns,
+    rows: slice,
+    columns: slice,
+    out: NDArray[np.floating],
+    scale: int,
+) -> None: ...
+def tree_of(pair: Columns) -> tuple[NDArray[np.uint16], int]: ...
