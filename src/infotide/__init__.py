@@ -5,7 +5,14 @@ Importing the package loads nothing heavy: each name loads its module on first u
 
 from importlib import import_module
 
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "entropy_variation": "information",
+    "mutual_info": "information",
+    "mutual_info_scores": "information",
+    "mutual_info_test": "information",
+    "pairwise_mutual_info": "information",
+    "quadtree_boxes": "information",
+}
 _SUBPACKAGES = ("analysis", "cluster", "data", "network", "plot", "report", "temporal")
 
 __all__ = sorted(_HOMES)
