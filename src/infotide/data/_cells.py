@@ -1,0 +1,72 @@
+"""What a cell's text stands for: a number, a gap or a word."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+MISSING = (
+    *("", "NA", "N/A", "NaN", "NULL", "None", "na", "n/a", "nan", "null", "<NA>", "n.a."),
+    *("#N/A", "#NA", "#DIV/0!", "#NUM!", "#VALUE!", "missing", "nd", "n.d.", "-", "--", ".", "?"),
+    *("\N{EN DASH}", "\N{EM DASH}"),
+)
+_MISSING_FOLDED = {spelling.casefold() for spelling in MISSING}
+
+NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+
+# Spreadsheets run a cell that starts so, unless an apostrophe comes first. Text that already
+# has apostrophes there gets one more, so that taking one off always gives the original.
+_FORMULA = r"'*(?:\s*[=+\-@]|[\t\r\n])"
+
+
+def escape_formulas(text: pd.Series) -> pd.Series:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return text.str.replace(rf"^(?={_FORMULA})", "'", regex=True)
+
+
+def unescape_formulas(cells: Iterable[str]) -> list[str]:
+    """Undo `escape_formulas`."""
+    return [c[1:] if c[:1] == "'" and re.match(_FORMULA, c[1:]) else c for c in cells]
+
+
+def decimal_mark(cells: Iterable[str], separator: str = "\t") -> str | None:
+    """Return the decimal mark that the cells prove, if any: ``1,234`` proves nothing."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
+        if not NUMBER.fullmatch(cell) or (mark := max(".,", key=cell.rfind)) not in cell:
+            continue
+        if cell.count(mark) > 1:
+            votes[_other(mark)] += bool(re.fullmatch(_grouped(mark), cell))
+        else:
+            native = mark == ("," if separator == ";" else ".")
+            votes[mark] += native or not re.fullmatch(_grouped(mark), cell)
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Series]:
+    """Return the cells as numbers, and the words among them."""
+    text = cells.dropna().astype(str).str.strip()
+    text = text[~text.str.casefold().isin(_MISSING_FOLDED)]
+    plain = text.str.replace("\N{MINUS SIGN}", "-")
+    if decimal := decimal or decimal_mark(plain):
+        groups = rf"[{_other(decimal)}\s']"
+        grouped = plain.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{decimal}]\d*)?")
+        plain = plain.mask(grouped, plain[grouped].str.replace(groups, "", regex=True))
+        plain = plain.str.replace(decimal, ".")
+    numbers = pd.to_numeric(plain.astype(object), errors="coerce")
+    return numbers.reindex(cells.index).astype(float), text[numbers.isna()]
+
+
+def _other(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _grouped(mark: str) -> str:
+    return rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def list_some(names: Iterable[object], limit: int = 6) -> str:
+    """List the first few names for a message."""
+    names = list(names)
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(repr(str(name)[:80]) for name in names[:limit]) + more

@@ -1,0 +1,190 @@
+"""Find the table inside delimited text, and have pandas parse it."""
+
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from itertools import islice
+
+import pandas as pd
+
+from infotide.data._cells import MISSING, NUMBER, decimal_mark, unescape_formulas
+from infotide.data._text import find_separator, split_lines, split_rows
+
+MAX_COLUMNS = 100_000
+MAX_VALUES = 200_000_000
+_HEAD_LINES = 120
+
+ID_NAME = re.compile(
+    r"$|\D*(gene|id\b|name|orf|probe|symbol|feature|transcript|protein|ensembl|locus|time)", re.I
+)
+# Rows under the header that describe samples: PCL and CDT weights, and Mfuzz's times.
+_SAMPLE_ROWS = ("EWEIGHT", "EORDER", "AID", "TIME")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A parsed table whose columns are not yet sorted into ids, annotations and samples."""
+
+    body: pd.DataFrame  # columns are numbered from 0; a file's rows are numbered by line
+    header: list[str]
+    row_word: str = "line"
+    decimal: str | None = None
+    n_annotations: int = 0  # columns after the id that the format declares to be no samples
+    times: list[str] | None = None
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a table past the stated limits."""
+    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_VALUES:
+        raise ValueError(
+            f"a table of {n_rows:,} x {n_columns:,} is over the limit of {MAX_COLUMNS:,} columns "
+            f"and {MAX_VALUES:,} values. Give KLSOM a memory-mapped, Zarr or HDF5 array instead."
+        )
+
+
+def parse_text(text: bytes) -> Cells:
+    """Parse the table in UTF-8 text, whatever stands above it."""
+    text, first_line = _cut_series_matrix(text)
+    lines = split_lines(text, _HEAD_LINES)
+    separator = find_separator(lines)
+    rows = split_rows(lines, separator)
+    n_annotations, n_sample_rows = _take_gct_preamble(rows)
+    header_line = _find_header(rows)
+    header = rows[header_line]
+    below = {line: row for line, row in rows.items() if line > header_line}
+
+    last_line, times = header_line, None
+    for position, (line, row) in enumerate(below.items()):
+        if position >= n_sample_rows and row[0].upper() not in _SAMPLE_ROWS:
+            break
+        last_line, times = line, row if row[0].upper() == "TIME" else times
+    sample = [row for line, row in below.items() if line > last_line]
+    if not sample:
+        raise ValueError("there is a header but no rows. Check that the file is complete.")
+    header = _align_header(header, sample, separator)
+    _check_header(header, first_line + header_line)
+    width = max(len(row) for row in [header, *sample])
+    if width * len(text) > MAX_VALUES:  # short rows are padded, so size alone is no bound
+        check_size(text.count(lines[0][-1].encode()), width)
+
+    decimal = decimal_mark((cell for row in sample for cell in islice(row, 1, 24)), separator)
+    stream = io.BytesIO(text)
+    stream.seek(len("".join(lines[:last_line]).encode()))
+    ids = [0, 1] if header[0].upper() in ("GID", "") and _has_words(sample, 1) else [0]
+    body = _parse_body(stream, separator, width, decimal, ids, first_line + last_line)
+    header = unescape_formulas(header) + [""] * (width - len(header))
+    return Cells(body, header, "line", decimal, n_annotations, times)
+
+
+def _cut_series_matrix(text: bytes) -> tuple[bytes, int]:
+    """Return the table of a GEO series matrix and the lines above it. Other text is left whole."""
+    if b"!Series_" not in text[:4096] or (start := text.find(b"!series_matrix_table_begin")) < 0:
+        return text, 0
+    table, end, _ = text[start:].partition(b"!series_matrix_table_end")
+    if not end:
+        raise ValueError("this GEO series matrix is cut short. Download it again.")
+    if len(table.strip(b'"').split(None, 1)[-1].strip().splitlines()) < 2:
+        raise ValueError(
+            "this GEO series matrix has no rows, as for most RNA-seq series. "
+            "The counts are in the supplementary files on the series' GEO page."
+        )
+    return table.rstrip(b'"'), len(text[:start].splitlines())
+
+
+def _take_gct_preamble(rows: dict[int, list[str]]) -> tuple[int, int]:
+    """Remove GCT's first two lines, and return its numbers of annotation columns and rows."""
+    first = list(islice(rows, 2))
+    if len(first) < 2 or rows[first[0]][0] not in ("#1.2", "#1.3"):
+        return 0, 0
+    version, sizes = (" ".join(rows.pop(line)).split() for line in first)
+    if version[0] == "#1.2":
+        return 1, 0
+    if len(sizes) != 4 or not all(size.isdecimal() for size in sizes):
+        raise ValueError(f"line {first[1]} of a GCT 1.3 file must hold four whole numbers.")
+    return int(sizes[2]), int(sizes[3])
+
+
+def _find_header(rows: dict[int, list[str]]) -> int:
+    """Return the line, at or above the first row of numbers, that best spans the table."""
+    lower_half = list(rows.values())[len(rows) // 2 :]
+    widths = sorted(max(i for i, cell in enumerate(row) if cell) + 1 for row in lower_half)
+    used = {i for row in lower_half for i, cell in enumerate(row) if cell}
+    width = sum(i < widths[len(widths) // 2] for i in used) if rows else 0
+    if width < 2:
+        raise ValueError(
+            "no table was found. Give genes in rows and samples in columns, under a header, "
+            "with tabs, commas, semicolons or spaces between the cells."
+        )
+    misfit = {}
+    for line, row in rows.items():
+        filled = sum(map(bool, row[1:]))
+        if 2 * filled < width - 1 or row[0].upper() in _SAMPLE_ROWS[:3]:
+            continue
+        comment = row[0].startswith(("#", "!"))
+        numbers = not comment and 2 * sum(bool(NUMBER.fullmatch(c)) for c in row[1:]) >= filled
+        if numbers and misfit and not (row[0] and ID_NAME.fullmatch(row[0])):
+            break
+        misfit[line] = (comment, max(abs(filled + 1 - width) - 1, 0), not ID_NAME.match(row[0]))
+        if numbers:
+            break
+    return min(misfit, key=misfit.__getitem__, default=next(iter(rows)))
+
+
+def _align_header(header: list[str], sample: list[list[str]], separator: str) -> list[str]:
+    """Give the id column its place in a header that lacks one, as R's ``write.table`` does."""
+    if separator == " " and header[0] == "#":
+        header = header[1:]
+    named = max(i for i, cell in enumerate(header) if cell) + 1
+    one_short = any(any(row[named : named + 1]) for row in sample) and all(
+        not any(row[named + 1 :]) for row in sample
+    )
+    if one_short and 2 * sum(len(row) > named for row in sample) > len(sample):
+        return ["", *header[:named]]
+    return header
+
+
+def _check_header(header: list[str], line: int) -> None:
+    """Refuse a first row that is a gene's, which would lose the gene and invent times."""
+    names = [name for name in header[1:] if name not in MISSING]
+    if not all(map(NUMBER.fullmatch, names)) or ID_NAME.fullmatch(header[0]):
+        return
+    times = pd.to_numeric(pd.Series(names, dtype=object).str.replace(",", "."), errors="coerce")
+    labelled = ID_NAME.match(header[0]) or (times.is_monotonic_increasing and times.nunique() > 2)
+    if not labelled or re.search(r"\d", header[0]):
+        raise ValueError(
+            f"line {line} starts with {header[0]!r} and holds numbers, so there is no header. "
+            "Add a first row that names the samples, with 'gene' in its first cell."
+        )
+
+
+def _has_words(rows: list[list[str]], column: int) -> bool:
+    cells = [row[column] for row in rows if len(row) > column and row[column] not in MISSING]
+    return 2 * sum(not NUMBER.fullmatch(cell) for cell in cells) > len(cells)
+
+
+def _parse_body(
+    stream: io.BytesIO, separator: str, width: int, decimal: str | None, ids: list[int], above: int
+) -> pd.DataFrame:
+    # With spaces between cells, a short row does not tell which value it lacks.
+    missing = MISSING[1:] if separator == " " else MISSING
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            body = pd.read_csv(
+                stream,
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width),
+                index_col=False,
+                dtype=dict.fromkeys(ids, object),
+                na_values={c: [""] if c in ids else missing for c in range(width)},
+                keep_default_na=False,
+                decimal=decimal or ".",
+                skip_blank_lines=False,
+                skipinitialspace=separator != "\t",
+            )
+    except pd.errors.ParserError as error:
+        cause = str(error).rpartition("C error: ")[2].strip()
+        cause = re.sub(r"(?<=line )\d+|(?<=row )\d+", lambda n: str(int(n[0]) + above), cause)
+        raise ValueError(f"{cause}. Look there for a stray separator or quote.") from None
+    body.index += above + 1
+    return body

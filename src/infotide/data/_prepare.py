@@ -1,0 +1,302 @@
+"""From measurements to the profiles that are clustered."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import false_discovery_control
+
+from infotide.data import _normalize
+from infotide.data._cells import list_some
+from infotide.data._design import Design, read_design
+from infotide.data._gene_lists import read_gene_list
+from infotide.data._scale import LOG_BASES, settle_scale
+from infotide.data._table import Table, load_table
+from infotide.data._text import FilePath
+
+Floats = NDArray[np.float64]
+
+KEPT = "kept"
+_MIN_COUNT = 10.0
+_PEAK_OVER_MEAN = 5  # a gene that is on at one time only passes by its peak
+_FEWEST_CHANGING = 50
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table made ready for clustering. All values are linear and non-negative.
+
+    Attributes
+    ----------
+    profiles : DataFrame of shape (n_kept, n_points)
+        What is clustered: the kept rows of `values`, after equalising.
+    values : DataFrame of shape (n_genes, n_points)
+        Every gene, with replicates averaged.
+    samples : DataFrame of shape (n_genes, n_samples)
+        Every gene and sample, in the design's order, scaled and with the pseudocount added.
+    status : Series of shape (n_genes,)
+        ``kept``, or why not: ``not_listed``, ``missing``, ``zero``, ``low`` or ``flat``.
+    design : Design
+    size_factors : Series of shape (n_samples,) or None
+    parameters : dict
+        The settings used, with defaults filled in.
+    notes : list of str
+        What was assumed or changed.
+    """
+
+    profiles: pd.DataFrame
+    values: pd.DataFrame
+    samples: pd.DataFrame
+    status: pd.Series
+    design: Design
+    size_factors: pd.Series | None
+    parameters: dict[str, Any]
+    notes: list[str]
+
+    @property
+    def kept(self) -> NDArray[np.bool_]:
+        """Which genes have a row in `profiles`."""
+        return (self.status == KEPT).to_numpy()
+
+    def to_profiles(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Shape other values, such as one replicate's, as `profiles` were shaped."""
+        return _equalize(values, self.parameters["equalize"])
+
+
+def prepare(
+    table: FilePath | pd.DataFrame | Table,
+    design: Design | None = None,
+    *,
+    scale: str | None = None,
+    size_factors: Mapping[str, float] | Sequence[float] | pd.Series | None = None,
+    pseudocount: float | None = None,
+    min_level: float | None = None,
+    min_fold: float = 1.2,
+    flat_fdr: float = 0.05,
+    max_missing: float = 0.5,
+    genes: FilePath | Iterable[str] | None = None,
+    equalize: float = 0.0,
+) -> Prepared:
+    """Scale samples, average replicates and leave out genes that have no usable profile.
+
+    Parameters
+    ----------
+    table : path, DataFrame or Table
+        Genes x samples.
+    design : Design, optional
+        From `read_design`. By default it is read from the column names.
+    scale : {"counts", "linear", "log2", "ln", "log10"}, optional
+        Needed unless the values are whole counts.
+    size_factors : mapping, Series or sequence, optional
+        What to divide each sample by: by name, or in the order of the table's columns. By default
+        counts get `size_factors` and other scales get none.
+    pseudocount : float, optional
+        Added after scaling. By default 1 for counts, 0.1 for abundances with zeros, else 0.
+    min_level : float, optional
+        A gene is ``low`` if its mean is under this and its peak is under five times this. By
+        default 10 for counts, 1 for abundances with zeros, else 0.
+    min_fold : float
+        A gene is ``flat`` if its highest point is under this many times its lowest.
+    flat_fdr : float
+        A gene is also ``flat`` unless it changes more than its replicates differ, or more than
+        counting noise, at this false discovery rate. 1 turns the test off.
+    max_missing : float
+        A gene is ``missing`` if it lacks more than this share of the points.
+    genes : path or iterable of str, optional
+        Use these genes, and skip the filters for low and flat genes. Size factors still come
+        from all genes.
+    equalize : float
+        From 0, which keeps each gene's amplitude, to 1, which compares shape alone.
+
+    Returns
+    -------
+    Prepared
+
+    Raises
+    ------
+    ValueError
+        If the scale is needed or contradicted, or there are fewer than two points.
+
+    Examples
+    --------
+    >>> from infotide.data import simulate
+    >>> counts, _ = simulate(500, kind="counts", n_replicates=3)
+    >>> prepared = prepare(counts)
+    >>> prepared.values.shape, sorted(set(prepared.status))
+    ((500, 18), ['flat', 'kept', 'low'])
+    """
+    _check_range(0, 1, flat_fdr=flat_fdr, max_missing=max_missing, equalize=equalize)
+    _check_range(0, 1e100, pseudocount=pseudocount, min_level=min_level, min_fold=min_fold)
+    table = load_table(table)
+    design = design or read_design(table)
+    points, point_names = pd.factorize(design.samples["point"])
+    if len(point_names) < 2:
+        raise ValueError("There is only one time point. A profile needs two or more.")
+    raw = table.values.iloc[:, _positions(table.values, design)]
+    scale, notes = settle_scale(raw.to_numpy(), scale)
+
+    linear = _to_linear(raw.to_numpy(), scale, notes)
+    factors = _choose_factors(raw, design, scale, size_factors)
+    scaled = linear if factors is None else linear / factors.to_numpy()
+    floor = _detection_floor(scaled, scale)
+    min_level = floor if min_level is None else min_level
+    pseudocount = floor / 10 if pseudocount is None else pseudocount
+    means = average_points(scaled, points, geometric=scale in LOG_BASES)
+    samples, values = scaled + pseudocount, means + pseudocount
+
+    status = _filter(
+        means, pseudocount, max_missing, *((min_level, min_fold) if genes is None else (0, 0))
+    )
+    if genes is not None:
+        status[~_listed(raw.index, genes, notes)] = "not_listed"
+    elif flat_fdr < 1:
+        rows = np.flatnonzero((status == KEPT) | (status == "flat"))
+        if len(point_names) < len(points):
+            p_values = _normalize.change_p_values(samples[rows], points)
+            _mark_unchanging(status, rows, p_values, flat_fdr, notes)
+        elif scale == "counts" and factors is not None:
+            p_values = _normalize.poisson_p_values(linear[rows], factors.to_numpy())
+            _mark_unchanging(status, rows, p_values, flat_fdr, notes)
+
+    frame = pd.DataFrame(values, raw.index, point_names, copy=False)
+    parameters = {
+        "scale": scale,
+        "pseudocount": pseudocount,
+        "min_level": min_level,
+        "min_fold": min_fold,
+        "flat_fdr": flat_fdr,
+        "max_missing": max_missing,
+        "equalize": equalize,
+    }
+    return Prepared(
+        profiles=_equalize(frame[status == KEPT], equalize),
+        values=frame,
+        samples=pd.DataFrame(samples, raw.index, raw.columns, copy=False),
+        status=pd.Series(status, raw.index, name="status"),
+        design=design,
+        size_factors=factors,
+        parameters=parameters,
+        notes=notes,
+    )
+
+
+def average_points(samples: Floats, points: NDArray[np.intp], geometric: bool = False) -> Floats:
+    """Average the observed samples of each point. `points` numbers them from 0, in order."""
+    starts = np.flatnonzero(np.diff(points, prepend=-1))
+    if len(starts) == len(points):
+        return samples
+    seen = ~np.isnan(samples)
+    terms = np.where(seen, np.log(samples) if geometric else samples, 0)
+    with np.errstate(invalid="ignore"):
+        means = np.add.reduceat(terms, starts, 1) / np.add.reduceat(seen, starts, 1, dtype=float)
+    return np.exp(means) if geometric else means
+
+
+def _check_range(low: float, high: float, **settings: float | None) -> None:
+    for name, value in settings.items():
+        if value is not None and not low <= value <= high:
+            raise ValueError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}.")
+
+
+def _positions(values: pd.DataFrame, design: Design) -> NDArray[np.intp]:
+    """Locate the design's samples: by name, unless the table repeats names."""
+    names = design.samples["sample"]
+    if absent := names[~names.isin(values.columns)].tolist():
+        raise ValueError(f"The table has no sample {list_some(absent)}. Use its own design.")
+    return values.columns.get_indexer(names) if values.columns.is_unique else names.index.to_numpy()
+
+
+def _to_linear(values: Floats, scale: str, notes: list[str]) -> Floats:
+    if scale in LOG_BASES:
+        return np.exp(values * np.log(LOG_BASES[scale]))
+    if n_negative := np.count_nonzero(values < 0):
+        notes.append(f"{n_negative:,} negative intensities are below detection, and were set to 0.")
+        return np.maximum(values, 0)
+    return values
+
+
+def _choose_factors(raw: pd.DataFrame, design: Design, scale: str, given: Any) -> pd.Series | None:
+    if given is None:
+        return _normalize.size_factors(raw) if scale == "counts" else None
+    if isinstance(given, Mapping | pd.Series):
+        factors = pd.Series(given, dtype=float).reindex(raw.columns).to_numpy()
+    elif len(given) == raw.shape[1]:
+        factors = np.asarray(given, float)[design.samples.index.argsort().argsort()]
+    else:
+        raise ValueError(f"There are {len(given)} size factors for {raw.shape[1]} samples.")
+    if not (usable := np.isfinite(factors) & (factors > 0)).all():
+        raise ValueError(f"Give a positive size factor for {list_some(raw.columns[~usable])}.")
+    return pd.Series(factors, raw.columns, name="size_factor")
+
+
+def _detection_floor(values: Floats, scale: str) -> float:
+    """Return the level below which a gene is mostly noise, where the scale implies one."""
+    if scale == "counts":
+        return _MIN_COUNT
+    # Exact zeros among large values mark abundances from sequencing, such as TPM.
+    return float(scale == "linear" and np.mean(values == 0) > 0.01 and np.mean(values > 10) > 0.01)
+
+
+def _filter(
+    means: Floats, pseudocount: float, max_missing: float, min_level: float, min_fold: float
+) -> NDArray[np.object_]:
+    n_seen = (~np.isnan(means)).sum(axis=1)
+    peak, trough = np.fmax.reduce(means, axis=1), np.fmin.reduce(means, axis=1)
+    total = np.nansum(means, axis=1)
+    reasons = {
+        "missing": n_seen < max((1 - max_missing) * means.shape[1], 2),
+        "zero": peak == 0,
+        "low": (total < min_level * n_seen) & (peak < _PEAK_OVER_MEAN * min_level),
+        "flat": peak + pseudocount < min_fold * (trough + pseudocount),
+    }
+    codes = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
+    return np.array([*reasons, KEPT], object)[codes]
+
+
+def _listed(ids: pd.Index, genes: FilePath | Iterable[str], notes: list[str]) -> NDArray[np.bool_]:
+    wanted = read_gene_list(genes) if isinstance(genes, str | PathLike) else list(map(str, genes))
+    folded = ids.str.casefold()
+    exact, known = set(ids), set(folded)
+    listed = ids.isin(wanted) | folded.isin([g.casefold() for g in wanted if g not in exact])
+    if not listed.any():
+        raise ValueError(
+            f"No listed gene ({list_some(wanted, 3)}) is in the table ({list_some(ids[:3])}). "
+            "Use the same kind of id in both."
+        )
+    if unknown := [gene for gene in wanted if gene.casefold() not in known]:
+        notes.append(f"Listed, but not in the table: {list_some(unknown)}.")
+    return listed
+
+
+def _mark_unchanging(
+    status: NDArray[np.object_],
+    rows: NDArray[np.intp],
+    p_values: Floats,
+    fdr: float,
+    notes: list[str],
+) -> None:
+    tested = ~np.isnan(p_values)
+    unchanging = rows[tested][false_discovery_control(p_values[tested]) > fdr]
+    if (n_changing := len(rows) - len(unchanging)) >= _FEWEST_CHANGING:
+        status[unchanging] = "flat"
+    elif len(unchanging):
+        notes.append(
+            f"Only {n_changing} genes change by more than their noise, too few to cluster alone, "
+            "so the others were kept. Read the clusters with care."
+        )
+
+
+def _equalize(values: pd.DataFrame, strength: float) -> pd.DataFrame:
+    """Draw each gene's log amplitude towards that of a two-fold swing."""
+    if not strength or values.empty:
+        return values
+    # A zero has no logarithm: it stays zero, and does not count towards the amplitude.
+    logs = np.log(values.where(values > 0))
+    level, spread = logs.mean(axis=1), logs.std(axis=1, ddof=0)
+    gain = (np.log(2) / 2 / spread.where(spread > 1e-12)).fillna(1) ** strength
+    shaped = np.exp(logs.sub(level, axis=0).mul(gain, axis=0).add(level, axis=0))
+    return shaped.mask(values == 0, 0)

@@ -1,0 +1,151 @@
+"""Read a sample sheet, and match it to a table's columns."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from infotide.data._cells import MISSING, list_some, unescape_formulas
+from infotide.data._names import UNITS, parse_time, stem
+from infotide.data._text import FilePath, read_rows, reading
+
+_TIME = rf"(pseudo|dpt pseudo)?time( ?point)?( \w+)*|tp|t|age|{'|'.join(u for u in UNITS if u[1:])}"
+_CONDITION = r"group|strain|genotype|treatment|diet|tissue|cell ?(line|type)"
+_REPLICATE = r"(bio(logical)? ?)?rep(licate)?s?( \w+)?"
+_NUISANCE = r"batch|lane|run|plate|donor|subject|patient|mouse|animal|individual|size ?factor"
+
+
+def read_sheet(
+    source: FilePath | pd.DataFrame,
+    names: Sequence[str],
+    time_column: str | None,
+    condition_column: str | None,
+    replicate_column: str | None,
+) -> pd.DataFrame:
+    """Return ``time``, ``unit``, ``condition`` and ``replicate`` for the sheet's samples.
+
+    The index is each sample's position in `names`.
+    """
+    if isinstance(source, pd.DataFrame):
+        cells = source.reset_index(allow_duplicates=True).astype(object).fillna("").map(str)
+        rows = [list(map(str, cells.columns)), *cells.to_numpy().tolist()]
+        return _interpret(rows, names, time_column, condition_column, replicate_column)
+    with reading(source) as path:
+        rows = [unescape_formulas(row) for row in read_rows(path).values()]
+        return _interpret(rows, names, time_column, condition_column, replicate_column)
+
+
+def _interpret(
+    rows: list[list[str]],
+    names: Sequence[str],
+    time_column: str | None,
+    condition_column: str | None,
+    replicate_column: str | None,
+) -> pd.DataFrame:
+    sheet = _match_samples(rows, names)
+    times = _pick(sheet, time_column, _TIME)
+    times = [name for name in times if _plain(name) == "time"] or times
+    if len(times) != 1:
+        raise ValueError(
+            f"the sheet needs one column of times. Name it 'time', or give --time-column "
+            f"one of {list_some(times or sheet.columns, 12)}."
+        )
+    time = sheet[times[0]]
+    if time.isin(MISSING).any():
+        untimed = (names[i] for i in time.index[time.isin(MISSING)])
+        raise ValueError(f"there is no time for {list_some(untimed)}. Add it, or remove the row.")
+    design = pd.DataFrame(map(parse_time, time), sheet.index, ["time", "unit"])
+    header_unit = next((UNITS[word] for word in _plain(times[0]).split() if word in UNITS), "")
+    design["unit"] = design["unit"].replace("", header_unit)
+
+    replicates = _pick(sheet, replicate_column, _REPLICATE)
+    others = sheet.drop(columns=[times[0], *replicates])
+    conditions = _pick(sheet, condition_column, "condition")
+    if condition_column is None:
+        conditions = [name for name in conditions if _splits_course(sheet[name], time)]
+        conditions = conditions or _infer_conditions(others, time)
+    design["condition"] = _join(sheet, conditions)
+    design["replicate"] = _join(sheet, replicates)
+    return design
+
+
+def _match_samples(rows: list[list[str]], names: Sequence[str]) -> pd.DataFrame:
+    """Return the rows below the header, indexed by their sample's position in `names`."""
+    if len(set(names)) < len(names):
+        raise ValueError("the table repeats sample names, so a sheet cannot match. Use --times.")
+    loose = pd.Series(range(len(names)), [_plain(stem(name)) for name in names])
+    loose = loose[~loose.index.duplicated(keep=False)].to_dict()
+    exact = {name: position for position, name in enumerate(names)}
+    rows = [row for row in rows if sum(map(bool, row)) > 1 or row[0] in exact]
+    cells = pd.DataFrame([row[:200] for row in rows]).fillna("")
+    positions = cells.map(lambda cell: exact.get(cell, loose.get(_plain(stem(cell)))))
+    if not positions.notna().any(axis=None):
+        raise ValueError(
+            f"no column of the sheet holds the table's sample names ({list_some(names, 3)})."
+        )
+    column = positions.nunique().idxmax()
+    # The header is the first full row. R's write.table leaves it one short.
+    filled = cells.ne("").sum(axis=1)
+    first = positions[column].first_valid_index()
+    above = [i for i in range(first) if filled[i] >= filled[first] - 1]
+    if not above:
+        raise ValueError("the sheet has no header. Add one, such as: sample, time, condition.")
+    top = next((i for i in above if any(re.fullmatch(_TIME, _plain(c)) for c in rows[i])), above[0])
+    header = rows[top] if len(rows[top]) != len(rows[first]) - 1 or column else ["", *rows[top]]
+    body = cells.iloc[top + 1 :, : len(header)].set_axis(header[: cells.shape[1]], axis=1)
+    given, found = cells[column][top + 1 :], positions[column][top + 1 :]
+    if found.isna().any():
+        raise ValueError(
+            f"the table has no sample {list_some(given[found.isna()])}. "
+            "Correct the name in the sheet, or remove its row."
+        )
+    if not found.is_unique:
+        raise ValueError(f"{list_some(given[found.duplicated()])} is listed twice. Keep one row.")
+    return body.loc[:, ~body.columns.duplicated()].set_axis(found.astype(int))
+
+
+def _pick(sheet: pd.DataFrame, requested: str | None, pattern: str) -> list[str]:
+    """Return the requested columns, or else those whose name fits the pattern."""
+    if requested is None:
+        return [name for name in sheet if re.fullmatch(pattern, _plain(name))]
+    if requested == "none":
+        return []
+    by_name = {_plain(name): name for name in sheet}
+    wanted = [requested] if _plain(requested) in by_name else requested.split(",")
+    if unknown := [name for name in wanted if _plain(name) not in by_name]:
+        raise ValueError(
+            f"the sheet has no column {list_some(unknown)}. It has {list_some(sheet.columns, 12)}."
+        )
+    return [by_name[_plain(name)] for name in wanted]
+
+
+def _infer_conditions(sheet: pd.DataFrame, time: pd.Series) -> list[str]:
+    """Find conditions by name. Ask about another such column rather than average over it."""
+    splitting = sheet[[name for name in sheet if _splits_course(sheet[name], time)]]
+    if known := _pick(splitting, None, _CONDITION):
+        return known
+    if unknown := splitting.columns.drop(_pick(splitting, None, _NUISANCE)).tolist():
+        raise ValueError(
+            f"column {unknown[0]!r} parts the samples into several time courses. Give "
+            f"--condition-column {unknown[0]!r} to keep them apart, or --condition-column none "
+            "to average them as replicates."
+        )
+    return []
+
+
+def _splits_course(column: pd.Series, time: pd.Series) -> bool:
+    """Tell whether a column has several levels that were sampled at the same times."""
+    shared = column.groupby(time).nunique() > 1
+    return shared.sum() > 1 and time.groupby(column).nunique().median() > 1
+
+
+def _join(sheet: pd.DataFrame, columns: list[str]) -> list[str] | str:
+    """Join columns into one label. Labels that differ only in case are the same."""
+    if not columns:
+        return ""
+    labels = sheet[columns].agg("_".join, axis=1)
+    return labels.groupby(labels.str.casefold()).transform("min").tolist()
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", name.casefold()))

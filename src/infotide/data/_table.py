@@ -1,0 +1,277 @@
+"""Read an expression table, and tell its samples from its ids and annotations."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_any_real_numeric_dtype
+
+from infotide.data._cells import NUMBER, list_some, to_numbers, unescape_formulas
+from infotide.data._layout import Cells, check_size, parse_text
+from infotide.data._text import FilePath, read_text, reading
+
+# Columns of numbers that pipelines put beside the samples.
+_ANNOTATION = re.compile(
+    r"gweight|gorder|name|description|chr(om(osome)?)?|strand|phase|cluster|class|label"
+    r"|(gene|transcript|effective|eff)?[ _.]?length|(gene|probe|entrez(gene)?|tx)?[ _.]?id"
+    r"|entrez(gene)?|gene[ _.]?(name|symbol)|basemean|[pq][ _.-]?val(ue)?|padj|fdr",
+    re.I,
+)
+_COORDINATE = re.compile(r"start|end|stop", re.I)
+# Rows that a spreadsheet's user appends, and the tallies of HTSeq and STAR.
+_SUMMARY = re.compile(r"(mean|average|median|(grand )?total|sum|std|stdev|stad)\b(?![-.])", re.I)
+_TALLY = (
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """An expression table with all that its file said about it.
+
+    Attributes
+    ----------
+    values : DataFrame of shape (n_genes, n_samples)
+    annotations : DataFrame of shape (n_genes, n_annotations)
+        The columns that are not samples.
+    times : list of str or None
+        Each sample's time, where the file has a row of them.
+    notes : list of str
+        What was left out or assumed.
+    """
+
+    values: pd.DataFrame
+    annotations: pd.DataFrame
+    times: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def read_table(path: FilePath, sheet: str | None = None) -> pd.DataFrame:
+    """Read an expression table in any of the usual formats.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text (plain, .gz, .bz2, .xz or .zip), a workbook, Parquet, a GEO series matrix,
+        GCT, PCL, CDT or .h5ad.
+    sheet : str, optional
+        The sheet of a workbook. By default the first.
+
+    Returns
+    -------
+    DataFrame of shape (n_genes, n_samples)
+        Numbers, with NaN for gaps. Ids and sample names are as in the file, repeats included.
+        `load_table` gives the annotation columns too.
+
+    Raises
+    ------
+    ValueError
+        If the file holds no table, or a sample holds a word or an infinite value.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "table.csv"
+    >>> _ = path.write_text("gene;note;0h;2h\\n007;kinase;1,5;NA\\n")
+    >>> read_table(path)
+           0h  2h
+    gene
+    007   1.5 NaN
+    """
+    return load_table(path, sheet).values
+
+
+def load_table(source: FilePath | pd.DataFrame | Table, sheet: str | None = None) -> Table:
+    """Read a file or a DataFrame as `read_table` does, keeping its annotations and notes."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, pd.DataFrame | np.ndarray):
+        return _from_frame(pd.DataFrame(source))
+    with reading(source) as path:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            return _from_frame(_read_parquet(path))
+        if path.suffix.lower() == ".h5ad":
+            from infotide.data._anndata import open_h5ad, to_table
+
+            with open_h5ad(path) as adata:
+                return to_table(adata)
+        text, notes = read_text(path, sheet)
+        cells = parse_text(text)
+        del text
+        table = _sort_columns(cells)
+        return replace(table, notes=notes + table.notes)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        raise ValueError("Parquet needs pyarrow: pip install 'infotide[parquet]'.") from None
+    try:
+        metadata = parquet.read_metadata(path)
+        check_size(metadata.num_rows, metadata.num_columns)
+        return pd.read_parquet(path)
+    except (ArrowException, KeyError, TypeError) as error:
+        raise OSError(str(error)) from None
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    check_size(*frame.shape)
+    header = [
+        "_".join(map(str, name)) if isinstance(name, tuple) else str(name)
+        for name in [frame.index.name or "", *frame.columns]
+    ]
+    body = frame.set_axis(range(1, len(header)), axis=1).reset_index(drop=True)
+    body.insert(0, 0, frame.index.to_flat_index().map(str).to_numpy(object))
+    body.index += 1
+    return _sort_columns(Cells(body, header, "row"))
+
+
+def _sort_columns(cells: Cells) -> Table:
+    header = cells.header
+    id_column = _find_ids(cells)
+    body, ids, notes = _gene_rows(cells, id_column)
+    genomic = sum(bool(_COORDINATE.fullmatch(name)) for name in header) > 1 and any(
+        re.match(r"chr|strand|length|seqname", name, re.I) for name in header
+    )
+    samples: dict[int, pd.Series] = {}
+    annotations: dict[int, pd.Series] = {}
+    empty = []
+    for position, column in body.items():
+        name = header[position]
+        if position == id_column or (position == 0 and not name):
+            continue
+        declared = position <= cells.n_annotations or _ANNOTATION.fullmatch(name)
+        declared = declared or (genomic and _COORDINATE.fullmatch(name))
+        if declared or (numbers := _as_sample(column, name, cells)) is None:
+            annotations[position] = column
+        elif not np.isnan(numbers.to_numpy()).all():
+            samples[position] = numbers
+        elif name:
+            empty.append(name)
+    _check_samples(samples, annotations, cells)
+
+    names = [header[position] for position in samples]
+    index = pd.Index(ids, name=header[id_column] or "gene")
+    values = np.array(list(samples.values()), dtype=float).T
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise ValueError(
+            f"gene {ids[row]!r} is infinite in column {names[column]!r} ({cells.row_word} "
+            f"{body.index[row]}). Write a number there, or NA."
+        )
+    kept = {header[p] or f"column{p + 1}": _as_annotation(c) for p, c in annotations.items()}
+    if empty:
+        notes.append(f"Empty columns, left out: {list_some(empty)}.")
+    if kept:
+        notes.append(f"Annotation columns, not samples: {list_some(kept)}.")
+    if not index.is_unique:
+        repeats = index[index.duplicated()].unique()
+        notes.append(f"{len(repeats):,} ids are repeated: {list_some(repeats, 3)}.")
+    times = cells.times and [(cells.times + [""] * len(header))[p] for p in samples]
+    frame = pd.DataFrame(values, index, names, copy=False)
+    return Table(frame, pd.DataFrame(kept, index), times, notes)
+
+
+def _find_ids(cells: Cells) -> int:
+    """Return the first column, unless it holds tree nodes, row numbers or a sample."""
+    body, header = cells.body, cells.header
+    if len(header) < 2 or body.empty:
+        raise ValueError("the table is empty. Give genes in rows and samples in columns.")
+    first = body[0].head(50).dropna().tolist()
+    if header[0].upper() == "GID" and body[1].dtype.kind == "O":
+        return 1
+    if not first or not all(map(NUMBER.fullmatch, first)):
+        return 0 if first else _first_text_column(body) or 0
+    if not header[0] and first in ([str(i + s) for i in range(len(first))] for s in (0, 1)):
+        return _first_text_column(body) or 0
+    forms = Counter(re.sub(r"[\d.]+", "#", name) for name in header)
+    if header[0] and forms[re.sub(r"[\d.]+", "#", header[0])] > 1:
+        if position := _first_text_column(body):
+            return position
+        raise ValueError(f"the first column, {header[0]!r}, is a sample. Put gene ids before it.")
+    return 0
+
+
+def _first_text_column(body: pd.DataFrame) -> int | None:
+    for position, column in body.head(50).iloc[:, 1:].items():
+        if column.dtype.kind == "O" and 2 * len(to_numbers(column, None)[1]) > len(column):
+            return position
+    return None
+
+
+def _gene_rows(cells: Cells, id_column: int) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Drop blank rows, comments, tallies and closing summaries. Return rows, ids and notes."""
+    body = cells.body
+    ids = body[id_column].to_numpy(object, na_value="").tolist()
+    if cells.row_word == "row":
+        return body, list(map(str, ids)), []
+    ids = unescape_formulas(str(name).strip(" ") for name in ids)
+    keep = np.ones(len(body), bool)
+    odd = [i for i, name in enumerate(ids) if name[:1] in "#!_N"]
+    rest = body.iloc[odd].drop(columns=id_column).replace(r"^\s*$", "", regex=True)
+    for i, blank in zip(odd, (rest.isna() | rest.eq("")).all(axis=1), strict=True):
+        keep[i] = ids[i] not in _TALLY and not (blank and ids[i][:1] in "#!")
+    for i in reversed(range(1, len(ids))):
+        if keep[i] and not _SUMMARY.match(ids[i]):
+            break
+        keep[i] = False
+    if not keep.any():
+        raise ValueError("there is a header but no rows. Check that the file is complete.")
+    if keep.all():
+        return body, ids, []
+    dropped = [name for name, kept in zip(ids, keep, strict=True) if name and not kept]
+    notes = [f"Rows that are not genes, left out: {list_some(dropped)}."] if dropped else []
+    return body[keep], [name for name, kept in zip(ids, keep, strict=True) if kept], notes
+
+
+def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
+    """Return a column's numbers, or None if it is text. A few words among numbers are an error."""
+    if is_any_real_numeric_dtype(column):
+        return column.astype(float)
+    numbers, words = to_numbers(column, cells.decimal)
+    if words.empty:
+        return numbers
+    ambiguous = words.str.fullmatch(r"[-+]?\d+([.,]\d+)*").all()
+    if not ambiguous and numbers.nunique() < words.nunique():
+        return None
+    cure = "Write a number there, or NA."
+    if ambiguous:
+        cure = "Save the table without thousands separators, and with one decimal mark."
+    elif words.iloc[0] == "":
+        cure = "The row is short: write NA for each missing value."
+    raise ValueError(
+        f"{cells.row_word} {words.index[0]}, column {name!r} holds {words.iloc[0][:80]!r} "
+        f"among numbers. {cure}"
+    )
+
+
+def _check_samples(
+    samples: dict[int, pd.Series], annotations: dict[int, pd.Series], cells: Cells
+) -> None:
+    if not samples:
+        raise ValueError("no column holds numbers. Give genes in rows and samples in columns.")
+    for position, column in samples.items():
+        if not cells.header[position]:
+            raise ValueError(
+                f"{cells.row_word} {column.first_valid_index()} has a number in column "
+                f"{position + 1}, which has no name. Name the column, or remove a stray separator."
+            )
+    for position, column in {0: cells.body[0], **annotations}.items():
+        # A quote that is never closed swallows the rows after it.
+        if cells.row_word == "line" and column.dtype.kind == "O":
+            swallowed = re.compile(r"[\r\n][^\r\n]*[\t;, ]-?[\d.,]+[\t;, ]-?[\d.,]+[\r\n]")
+            joined = "\0".join(map(str, column.tolist()))
+            if ("\n" in joined or "\r" in joined) and (match := swallowed.search(joined)):
+                line = column.index[joined.count("\0", 0, match.start())]
+                raise ValueError(f"line {line}, column {position + 1} opens a quote. Close it.")
+
+
+def _as_annotation(column: pd.Series) -> pd.api.extensions.ExtensionArray:
+    if is_any_real_numeric_dtype(column):
+        return column.convert_dtypes().array
+    text = column.dropna().astype(str)
+    return pd.Series(unescape_formulas(text), text.index, object).reindex(column.index).array
