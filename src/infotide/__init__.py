@@ -12,6 +12,7 @@ _HOMES: dict[str, str] = {
     "mutual_info_test": "information",
     "pairwise_mutual_info": "information",
     "quadtree_boxes": "information",
+    "read_table": "data",
 }
 _SUBPACKAGES = ("analysis", "cluster", "data", "network", "plot", "report", "temporal")
 

@@ -1,3 +1,4 @@
+from infotide.data import read_table as read_table
 from infotide.information import entropy_variation as entropy_variation
 from infotide.information import mutual_info as mutual_info
 from infotide.information import mutual_info_scores as mutual_info_scores

@@ -221,4 +221,8 @@ def _without_strays(samples: dict[int, Sample]) -> dict[int, Sample]:
         times[sample.condition].add(sample.time)
     if max(map(len, times.values()), default=0) < 2:
         return {}
-    return {i: s for i, s in samples.items() if s.explicit or len(times[s.condition]) > 1}
+    marked = [sample.condition for sample in samples.values() if sample.explicit]
+    series = {condition for condition, seen in times.items() if len(seen) > 1}
+    if 2 * len(marked) > len(samples):
+        series &= set(marked)
+    return {i: s for i, s in samples.items() if s.explicit or s.condition in series}

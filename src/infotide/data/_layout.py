@@ -116,7 +116,7 @@ def _find_header(rows: dict[int, list[str]]) -> int:
             "no table was found. Give genes in rows and samples in columns, under a header, "
             "with tabs, commas, semicolons or spaces between the cells."
         )
-    misfit = {}
+    misfit: dict[int, tuple[bool, int, bool]] = {}
     for line, row in rows.items():
         filled = sum(map(bool, row[1:]))
         if 2 * filled < width - 1 or row[0].upper() in _SAMPLE_ROWS[:3]:

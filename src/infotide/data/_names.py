@@ -17,33 +17,31 @@ _SPELLINGS = {
 }
 UNITS = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
 
-_NUMBER = r"(?P<number>(?:(?<![^_ (])-)?\d+(?:[.,]\d+)?)"
+_LONGEST_NAME = 200
+_DIGITS = r"(?:(?<![^_ (])-)?\d+(?:[.,]\d+)?"
+_NUMBER = rf"(?P<number>{_DIGITS})"
 _START, _END = r"(?<![a-z])", r"(?![a-z])"
-_MARK = r"(?:timepoint|time|tp|t)"
-_WITH_UNIT = re.compile(
-    rf"(?:{_START}{_MARK}[ _]?)?{_NUMBER}[ _]?(?P<unit>{'|'.join(UNITS)}|m)(?![a-z\d])",
-    re.I,
-)
-_HOURS_AND_MINUTES = re.compile(
-    r"(?<![\d.])(\d+) ?h(?: ?(?=\d\dm))?(\d\d)(?:min|m)?(?![a-z\d])", re.I
-)
-# In order of trust: in ``T2_ZT4`` the time is 4.
-_MARKED = [
-    re.compile(rf"{_START}(?P<unit>{marks}){_NUMBER}{_END}", re.I)
-    for marks in (r"(?:zt|ct|day|week|month|hour|min)[ _.-]?", rf"{_MARK}[ _.-]?", "d|h|w|e|p")
+_MARK = r"(?:timepoint|time|tp|t)[ _.-]?"
+
+
+def _regex(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+# In order of trust: the time is 6 in ``day2_6h``, and 4 in ``T2_ZT4``.
+_TIME_FORMS = [
+    _regex(rf"(?:{_START}{_MARK})?{_NUMBER}[ _]?(?P<unit>{'|'.join(UNITS)}|m)(?![a-z\d])"),
+    _regex(rf"{_START}(?P<unit>zt|ct|day|week|month|hour|min)[ _.-]?{_NUMBER}{_END}"),
+    _regex(rf"{_START}(?P<unit>{_MARK}){_NUMBER}{_END}"),
 ]
-_REPLICATE = re.compile(
-    rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}", re.I
-)
-_ACCESSION = re.compile(
+_HOURS_AND_MINUTES = _regex(r"(?<![\d.])(\d+) ?h ?(\d\d) ?(?:min|m)(?![a-z\d])")
+_LETTER_MARK = _regex(rf"{_START}[dhwepx]$")  # D3, E12.5, and the X that R puts before a digit
+_REPLICATE = _regex(rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}")
+_SAMPLE_ID = _regex(
     rf"{_START}(?:[a-z]{{3,5}}\d{{5,}}|(?:sample|array|chip|lib|library|cell|col|column|run)"
-    rf"[ _.-]?\d+|[sv]\d+|l00\d|\d+[a-p]\d\d){_END}",
-    re.I,
+    rf"[ _.-]?\d+|[sv]\d+|\d+[a-p]\d\d){_END}"
 )
-_FILE_ENDING = re.compile(
-    r"(?:[._]?(?:Aligned|sorted|markdup)\w*|\.out)*\.(?:[bs]am|cram|cel)$", re.I
-)
-_DIGITS = re.compile(r"((?:(?<![^_ (])-)?\d+(?:[.,]\d+)?)")
+_FILE_ENDING = _regex(r"(?:[._]?(?:Aligned|sorted|markdup)[a-z]*|\.out)*\.(?:[bs]am|cram|cel)$")
 
 
 class Sample(NamedTuple):
@@ -69,7 +67,9 @@ def parse_time(text: str) -> tuple[float, str]:
         return float(text.replace(",", ".")), ""
     if clock := re.fullmatch(r"(\d+):(\d\d)(?::(\d\d))?", text):
         return sum(int(n or 0) / 60**i for i, n in enumerate(clock.groups())), "h"
-    sample = _marked_time(text)
+    if letter := re.fullmatch(rf"([dhwep])({_DIGITS})", text, re.I):
+        return _number(letter[2]), UNITS.get(letter[1].lower(), "")
+    sample = _marked_time(text[:_LONGEST_NAME])
     if sample is None or sample.condition or sample.replicate:
         raise ValueError(f"{text!r} is not a time. Write a number, as in 15, 15min, 2h or ZT4.")
     return sample.time, sample.unit
@@ -97,14 +97,14 @@ def common_unit(times: Sequence[tuple[float, str]]) -> tuple[list[float], str]:
 
 def parse_names(names: Sequence[str]) -> list[Sample | None]:
     """Return what each name says, or None for a name that holds no time."""
-    texts = [stem(name)[:200] for name in names]
+    texts = _without_distractions([stem(name[-_LONGEST_NAME:]) for name in names])
     samples = [_marked_time(text) for text in texts]
     forms: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
     replicates = {}
     for i, text in enumerate(texts):
-        if samples[i] is None and not _WITH_UNIT.search(text):
-            text, replicates[i] = _take_replicate(_ACCESSION.sub("", text))
-            parts = _DIGITS.split(text)
+        if samples[i] is None and not _TIME_FORMS[0].search(text):
+            text, replicates[i] = _take_replicate(text)
+            parts = re.split(f"({_DIGITS})", text)
             forms[tuple(parts[::2])][i] = parts
     # Numbers that count 1, 2, 3 in several groups, as in ``HBR_1`` and ``UHR_1``, are replicates.
     counting_is_time = len(forms) == 1 or all(replicates.values())
@@ -114,53 +114,60 @@ def parse_names(names: Sequence[str]) -> list[Sample | None]:
     return _drop_sample_ids(samples)
 
 
+def _without_distractions(texts: list[str]) -> list[str]:
+    """Remove numbers that are no times: accessions, and words in every name, such as T47D."""
+    ids = Counter(match for text in set(texts) for match in _SAMPLE_ID.findall(text))
+    words = [
+        re.split("([_ -])", _SAMPLE_ID.sub(lambda m: m[0] * (ids[m[0]] > 1), t)) for t in texts
+    ]
+    shared = {w for w in set(words[0]).intersection(*words) if re.search(r"\d", w)}
+    shared = {word for word in shared if not re.fullmatch(_DIGITS, word)}
+    return ["".join(word for word in text if word not in shared) for text in words]
+
+
 def _marked_time(text: str) -> Sample | None:
     """Read a name whose time has a unit or a mark."""
     text = _HOURS_AND_MINUTES.sub(lambda m: f"{60 * int(m[1]) + int(m[2])}min", text)
     text, replicate = _take_replicate(text)
-    with_units = list(_WITH_UNIT.finditer(text))
-    if len(with_units) > 1:
+    matches = next(filter(None, (list(form.finditer(text)) for form in _TIME_FORMS)), [])
+    if len(matches) != 1:
         return None
-    # A letter alone marks a time only if the name has no other number: see ``D1_15``.
-    patterns = _MARKED if len(_DIGITS.findall(re.sub(r"[_.-]\d$", "", text))) == 1 else _MARKED[:2]
-    match = next(iter(with_units), None) or next(
-        filter(None, (p.search(text) for p in patterns)), None
-    )
-    if match is None:
-        return None
-    word = match["unit"].strip(" _.-")
+    (match,) = matches
+    word = match["unit"]
     unit = UNITS.get(word.lower(), word if word in ("m", "M") else "")
     before, after = text[: match.start()], text[match.end() :]
     if not replicate and (last := re.search(r"(?:^|[ _.-])(\d+|[a-hA-H])$", after)):
         after, replicate = after[: last.start()], last[1]
-    condition = _tidy(_ACCESSION.sub("", f"{before} {after}"))
-    return Sample(_number(match["number"]), unit, condition, replicate)
+    return Sample(_number(match["number"]), unit, _tidy(f"{before} {after}"), replicate)
 
 
 def _bare_times(group: dict[int, list[str]], counting_is_time: bool) -> dict[int, Sample]:
     """Read names of one form, split into text and numbers, by how each number varies."""
-    first = next(iter(group.values()))
-    slots = {s: {_number(parts[s]) for parts in group.values()} for s in range(1, len(first), 2)}
+    form = next(iter(group.values()))
+    slots = {s: {_number(parts[s]) for parts in group.values()} for s in range(1, len(form), 2)}
     counting = [s for s, seen in slots.items() if seen == set(range(1, len(seen) + 1))]
-    # Long numbers are accessions, dates or barcodes, unless they count up from zero.
+    # Long numbers are accessions, dates or barcodes, unless they count up from small ones.
     options = [s for s, seen in slots.items() if s not in counting and min(seen) < 1000]
-    varying = [s for s in options if len(slots[s]) > 1]
-    if not varying and counting_is_time:
-        varying = [s for s in counting if len(slots[s]) > 2][:1]
+    varying = [s for s in options if len(slots[s]) > 1] or [
+        s
+        for s in counting
+        if len(slots[s]) > 2 and (counting_is_time or _LETTER_MARK.search(form[s - 1]))
+    ][:1]
     if not (varying or options):
         return {}
     time = max(varying or options, key=lambda s: (len(slots[s]), s))
-    replicate = next(
-        (s for s in reversed(counting) if s != time and not first[s - 1][-1:].isalpha()), None
-    )
+    free = [s for s in counting if s != time and not form[s - 1][-1:].isalpha()]
+    letter = _LETTER_MARK.search(form[time - 1])
+    unit = UNITS.get(letter[0].lower(), "") if letter else ""
     samples = {}
     for i, parts in group.items():
-        rest = "".join(" " if s in (time, replicate) else part for s, part in enumerate(parts))
-        label = parts[replicate] if replicate else ""
-        if not label and time == len(parts) - 2 and re.fullmatch(r"[ _.-]?[a-hA-H]", parts[-1]):
-            rest, label = rest[: -len(parts[-1])], parts[-1][-1]
-        condition = _tidy(rest)
-        samples[i] = Sample(_number(parts[time]), "", condition * (condition != "X"), label, False)
+        rest, replicate = list(parts), ""
+        rest[time - 1 : time + 1] = _LETTER_MARK.sub("", parts[time - 1]), " "
+        if free:
+            rest[free[-1]], replicate = " ", parts[free[-1]]
+        elif time == len(parts) - 2 and re.fullmatch(r"[ _.-]?[a-hA-H]", parts[-1]):
+            rest[-1], replicate = "", parts[-1][-1]
+        samples[i] = Sample(_number(parts[time]), unit, _tidy("".join(rest)), replicate, False)
     return samples
 
 

@@ -74,7 +74,7 @@ def _looks_like(values: NDArray[np.float64], low: float, high: float) -> str:
     # On a linear scale a gene's spread grows with its level. After a logarithm it does not.
     varying = (spread > 0) & (level >= np.quantile(level, 0.25))
     level, spread = level[varying], spread[varying]
-    if len(level) >= 5 and np.median(level) > 1 and level.std() > np.median(spread):
+    if len(level) >= 5 and np.median(level) > 1 and level.std() > 0.6 * np.median(spread):
         slope = np.polyfit(np.log(level), np.log(spread), 1)[0]
         if slope < 0.4:
             return "logs"
