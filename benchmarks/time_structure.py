@@ -1,0 +1,78 @@
+"""Accuracy of the period finder and error rates of the pattern calls, on simulated courses.
+
+Run as ``python -m benchmarks.time_structure [periods] [nulls] [fdr]``.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.courses import APERIODIC_KINDS, aperiodic_course, periodic_course
+from infotide import TemporalMI, TemporalPatterns
+
+NOISES = {
+    "normal": lambda rng, mean: mean * 2 ** rng.normal(0, 0.3, mean.shape),
+    "unequal": lambda rng, mean: mean * 2 ** rng.normal(0, _per_gene(rng, mean, -1.2), mean.shape),
+    "heavy tails": lambda rng, mean: mean * 2 ** (0.25 * rng.standard_t(4, mean.shape)),
+    "counts": lambda rng, mean: rng.poisson(rng.gamma(20, mean * _per_gene(rng, mean, 3, 2) / 20)),
+    "dropouts": lambda rng, mean: rng.poisson(50 * mean) * (rng.random(mean.shape) > 0.1),
+}
+
+
+def _per_gene(rng, like, log_mean, log_spread=0.5):
+    return rng.lognormal(log_mean, log_spread, (len(like), 1))
+
+
+def false_discovery_shares(noise, n_times, seed):
+    """Return the share of stationary genes among periodic calls and among descending calls."""
+    rng = np.random.default_rng(seed)
+    clock = np.arange(n_times) / n_times
+    logs = np.zeros((2000, n_times))
+    logs[:200] = np.cos(2 * np.pi * (2 * clock + rng.random((200, 1))))
+    logs[200:400] = 2 * np.exp(-6 * clock)
+    labels = TemporalPatterns(period=0.5).fit_predict(NOISES[noise](rng, 2**logs), times=clock)
+    calls = labels[:, None] == ["periodic", "descending"]
+    return calls[400:].sum(axis=0) / np.maximum(calls.sum(axis=0), 1)
+
+
+def periods(seeds=range(2000, 2200)):
+    runs = []
+    for seed in seeds:
+        X, times, period, settings = periodic_course(seed)
+        model = TemporalMI().fit(X, times=times)
+        ratio = (model.period_ or np.nan) / period
+        low, high = model.period_interval_ or (np.nan, np.nan)
+        runs.append(
+            {
+                "faint": settings["share"] < 0.1 or settings["noise"] > 0.5,
+                "within 10%": abs(ratio - 1) < 0.1,
+                "none": np.isnan(ratio),
+                "half": abs(ratio - 0.5) < 0.1,
+                "median error": abs(ratio - 1),
+                "interval covers": low <= period <= high if model.period_ else np.nan,
+            }
+        )
+    table = pd.DataFrame(runs).astype(float)
+    how = dict.fromkeys(table, "mean") | {"faint": "size", "median error": "median"}
+    print(table.groupby("faint").agg(how).rename(columns={"faint": "runs"}).round(3))
+
+
+def nulls(seeds=range(2000, 2060)):
+    for kind in APERIODIC_KINDS:
+        courses = (aperiodic_course(kind, seed) for seed in seeds)
+        n_none = sum(TemporalPatterns().fit(X, times=t).period_ is None for X, t in courses)
+        print(f"{kind}: no period in {n_none} of {len(seeds)}")
+
+
+def fdr(seeds=range(100, 120)):
+    for noise in NOISES:
+        for n_times in (12, 18, 40):
+            shares = np.mean([false_discovery_shares(noise, n_times, seed) for seed in seeds], 0)
+            print(f"{noise}, {n_times} times: periodic {shares[0]:.3f}, descending {shares[1]:.3f}")
+
+
+if __name__ == "__main__":
+    parts = {"periods": periods, "nulls": nulls, "fdr": fdr}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,75 @@
+"""A time course as both estimators need it: checked, on the log scale, and labelled."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from infotide._validation import as_floats, as_table, describe_row, is_frame
+
+Floats = NDArray[np.float64]
+
+
+def check_course(X: Any, times: Any, y: Any) -> tuple[Floats, Floats]:
+    """Return the values, genes x samples, and the time of each sample."""
+    values = np.ascontiguousarray(as_table(X, "X"), dtype=np.float64)
+    if not values.size:
+        raise ValueError(f"X has shape {values.shape}. Give at least one gene and one sample.")
+    bad = (values < 0) | np.isinf(values)
+    if bad.any():
+        row, column = np.argwhere(bad)[0]
+        raise ValueError(
+            f"X holds {values[row, column]:g} in {describe_row(X, row)}. Give linear, non-negative "
+            "values, with NaN where one is missing; for log2 values, give 2 ** X."
+        )
+    if times is None:
+        if y is not None and np.shape(y) == values.shape[1:] != values.shape[:1]:
+            raise ValueError("The second argument of fit is ignored. Use fit(X, times=times).")
+        return values, np.arange(values.shape[1], dtype=np.float64)
+    if is_frame(X) and isinstance(times, pd.Series) and set(times.index) == set(X.columns):
+        times = times if times.index.equals(X.columns) else times[X.columns]
+    try:
+        times = as_floats(times, "times").astype(np.float64)
+    except ValueError:
+        raise ValueError("times must be plain numbers in one unit, such as [0, 7, 14].") from None
+    if times.shape != values.shape[1:]:
+        raise ValueError(
+            f"times has shape {times.shape} but X has {values.shape[1]} columns. "
+            "Give X as genes x samples, and one time for each sample."
+        )
+    if not np.isfinite(times).all():
+        raise ValueError("times holds NaN or inf. Give a finite time for each sample.")
+    return values, times
+
+
+def log_values(values: Floats) -> Floats:
+    """Return log2 of ``values``, with a zero read as half the detection limit.
+
+    The limit is the typical smallest positive value of the genes that have zeros (1, for counts),
+    or the gene's own smallest if that is less.
+    """
+    zeros = values == 0
+    if not zeros.any():
+        return np.log2(values)
+    smallest = np.min(values, axis=1, where=values > 0, initial=np.inf)
+    at_limit = smallest[zeros.any(axis=1) & np.isfinite(smallest)]
+    limit = np.minimum(smallest, np.median(at_limit) if at_limit.size else 1.0)
+    return np.log2(np.where(zeros, limit[:, None], values)) - zeros
+
+
+def observed_mean(values: Floats, axis: int) -> Floats:
+    """Return the mean over observed values, keeping the axis; 0 where there are none."""
+    observed = ~np.isnan(values)
+    counts = np.maximum(observed.sum(axis, keepdims=True), 1)
+    return np.sum(values, axis, where=observed, keepdims=True) / counts
+
+
+def varies(values: Floats) -> NDArray[np.bool_]:
+    """Tell which genes have two different values."""
+    return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+
+
+def by_gene(values: NDArray[Any], X: Any, name: str) -> Any:
+    """Label one value a gene with the index of ``X``, if it has one."""
+    return pd.Series(values, X.index, name=name) if is_frame(X) else values

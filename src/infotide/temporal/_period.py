@@ -1,0 +1,247 @@
+"""The period of a time course, from how its time points vary together across genes.
+
+The background is any mixture of profiles that rise and fall at most once. That covers noise,
+random walks, decays and pulses, and it cannot make two times alike while the times between them
+differ. A cycle is the damped harmonic that explains most of what the background leaves.
+
+Profiles and shapes are held as contrasts between times, which takes out each gene's level.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.special import expit
+
+from infotide.temporal._course import Floats, observed_mean, varies
+
+MIN_TIMES = 8
+MIN_GENES = 20
+_MAX_TIMES = 100  # longer courses are averaged down to this many points
+_MIN_CYCLES = 1.2
+_MIN_STEPS_PER_CYCLE = 2.4
+_MIN_EVIDENCE = 14.0
+_DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
+_N_UPDATES = 40
+_N_GROUPS = 200
+_N_RESAMPLES = 200
+
+
+class Period(NamedTuple):
+    """A period and its 95% interval, or None for both, with a sentence that says why."""
+
+    value: float | None
+    interval: tuple[float, float] | None
+    note: str
+    searched: bool = True
+
+
+class _Cycle(NamedTuple):
+    n_cycles: float
+    evidence: float
+    shapes: Floats  # the harmonic, as two columns
+    whitener: Floats  # of the background beside it
+
+
+def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = None) -> Period:
+    """Find the period that the genes of ``logs`` (genes x samples) share, if there is one.
+
+    ``rng`` is for the interval alone, which is left out without it.
+    """
+    profiles, times = _profiles(logs[varies(logs)], times)
+    n_genes, n_times = profiles.shape
+    if n_times < MIN_TIMES or n_genes < MIN_GENES:
+        return Period(None, None, _too_little(n_genes, n_times), searched=False)
+    span = times[-1] - times[0]
+    clock = (times - times[0]) / span
+    profiles = profiles @ helmert(n_times).T
+    cycles = [(_fundamental(view, clock), view) for view in _weightings(profiles)]
+    cycle, view = max(cycles, key=lambda pair: pair[0].evidence)
+    if cycle.evidence < _MIN_EVIDENCE:
+        return Period(None, None, "No cycle stands out from noise, drift and passing responses.")
+
+    near = cycle.n_cycles + np.linspace(-0.3, 0.3, 121)
+    filters = _filters(cycle.whitener, _harmonics(clock, near))
+
+    def period_of(covariance: Floats) -> float:
+        return float(span / near[_gains(covariance, filters).argmax() // len(_DAMPINGS)])
+
+    period, interval = period_of(_covariance(view)), None
+    if rng is not None:
+        resampled = [period_of(covariance) for covariance in _resampled_covariances(view, rng)]
+        low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+        half_step = period**2 / span * (near[1] - near[0]) / 2
+        interval = float(min(low, period) - half_step), float(max(high, period) + half_step)
+    return Period(period, interval, f"The course spans {span / period:.1f} cycles.")
+
+
+def _too_little(n_genes: int, n_times: int) -> str:
+    if n_times < MIN_TIMES:
+        cause = f"The course is too short to find a period: {n_times} times, under {MIN_TIMES}."
+    else:
+        cause = f"Too few genes vary to find a period: {n_genes}, under {MIN_GENES}."
+    return f"{cause} Give the period if you know it."
+
+
+def _profiles(logs: Floats, times: Floats) -> tuple[Floats, Floats]:
+    """Return a centred profile for each gene, and its distinct times."""
+    distinct, slot = np.unique(times, return_inverse=True)
+    if len(logs) < MIN_GENES:
+        return np.empty((len(logs), len(distinct))), distinct
+    if len(distinct) > _MAX_TIMES:
+        slot = slot * _MAX_TIMES // len(distinct)
+    deviations = logs - observed_mean(logs, axis=1)
+    deviations -= observed_mean(deviations, axis=0)  # a whole array's shift is no gene's doing
+    member = np.eye(slot.max() + 1)[slot]
+    n_observed = ~np.isnan(deviations) @ member
+    share = (n_observed > 0).mean(axis=0)
+    seen = share > 0
+    means = np.nan_to_num(deviations) @ member / np.maximum(n_observed, 1)
+    # Gaps count as zero, so dividing restores the covariances between different times.
+    return means[:, seen] / share[seen], (times @ member / member.sum(axis=0))[seen]
+
+
+def _weightings(profiles: Floats) -> tuple[Floats, Floats]:
+    """Return the profiles with a bounded size, weighted alike and in favour of the largest.
+
+    The first finds a faint cycle among noisy genes. The second finds a cycle in few genes when
+    the arrays have artefacts, which fall on all genes. Size favours no period over another.
+    """
+    size = (profiles**2).mean(axis=1, keepdims=True)
+    typical, large = np.quantile(size, [0.5, 0.9]) + 1e-12
+    return profiles / np.sqrt(size + typical), profiles * size / (size + large) ** 1.5
+
+
+def _covariance(profiles: Floats) -> Floats:
+    covariance = profiles.T @ profiles / len(profiles)
+    # The ridge keeps the fit regular when there is no noise.
+    return covariance + (1e-3 * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance))
+
+
+def _resampled_covariances(profiles: Floats, rng: np.random.Generator) -> Floats:
+    """Bootstrap over random groups of genes, which costs the same however many genes there are."""
+    groups = np.array_split(rng.permutation(profiles), min(_N_GROUPS, len(profiles)))
+    scatters = np.array([group.T @ group for group in groups]) / len(profiles)
+    draws = rng.multinomial(len(groups), np.full(len(groups), 1 / len(groups)), _N_RESAMPLES)
+    return _covariance(profiles) + np.tensordot(draws - 1.0, scatters, 1)
+
+
+def _fundamental(profiles: Floats, clock: Floats) -> _Cycle:
+    """Return the best cycle, with no evidence if it is too slow or too fast to tell."""
+    background = _aperiodic_shapes(clock)
+    counts = np.arange(0.8, (len(clock) - 1) / _MIN_STEPS_PER_CYCLE + 0.1, 0.02)
+    # Fitted alone, the background soaks up most of a slow cycle, so each band gets its own search.
+    bands = [band for band in np.split(counts, np.searchsorted(counts, [2.6, 5])) if band.size]
+    cycle = _best_cycle(profiles, clock, background, bands)
+    if not _MIN_CYCLES <= cycle.n_cycles < counts[-1]:
+        return cycle._replace(evidence=0.0)
+    if cycle.evidence < _MIN_EVIDENCE:
+        return cycle
+    # A sharp waveform can have an overtone that stands out more than its fundamental.
+    counts = counts[counts >= _MIN_CYCLES]
+    for overtone in (3, 2):
+        band = counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04]
+        if band.size:
+            slower = _best_cycle(profiles, clock, np.hstack([background, cycle.shapes]), [band])
+            if slower.evidence >= _MIN_EVIDENCE * 2 / 3:  # few candidates, so less is needed
+                return slower._replace(evidence=cycle.evidence)
+    return cycle
+
+
+def _best_cycle(profiles: Floats, clock: Floats, background: Floats, bands: list[Floats]) -> _Cycle:
+    """Return the harmonic with the most evidence, from bands of cycle counts."""
+    whitener = _whitener(background, _fit_variances(_covariance(profiles), background))
+    cycles = [_fit_cycle(profiles, clock, background, whitener, band) for band in bands]
+    return max(cycles, key=lambda cycle: cycle.evidence)
+
+
+def _fit_cycle(
+    profiles: Floats, clock: Floats, background: Floats, whitener: Floats, counts: Floats
+) -> _Cycle:
+    """Choose a harmonic and refit the background beside it, by turns."""
+    covariance, harmonics = _covariance(profiles), _harmonics(clock, counts)
+    deviance_without, best = _deviance(covariance, whitener), -1
+    for _ in range(3):
+        previous, best = best, int(_gains(covariance, _filters(whitener, harmonics)).argmax())
+        if best == previous:
+            break
+        pair = _principal_pair(covariance, whitener, harmonics[best])
+        shapes = np.hstack([background, pair])
+        variances = _fit_variances(covariance, shapes)
+        whitener = _whitener(background, variances[:-2])
+    # Like an F ratio: the gain over the misfit left in each cell, whether that comes from
+    # sampling genes or from artefacts of the arrays, which more genes would not shrink.
+    joint = _whitener(shapes, variances)
+    n = len(joint)
+    misfit = ((joint @ covariance @ joint.T - np.eye(n)) ** 2).sum() / (n * (n - 3))
+    sampling = (((profiles @ joint.T) ** 2).sum(axis=1) ** 2).mean() / (n * (n + 2) * len(profiles))
+    evidence = (deviance_without - _deviance(covariance, joint)) / max(misfit, sampling, 1e-9)
+    # Fast cycles are many, so chance throws up better ones among them.
+    n_cycles = counts[best // len(_DAMPINGS)]
+    return _Cycle(n_cycles, evidence - 6 * np.log(max(n_cycles / 3, 1)), pair, whitener)
+
+
+def _fit_variances(covariance: Floats, shapes: Floats) -> Floats:
+    """Return the variance of each shape's amplitude over genes, by maximum likelihood."""
+    variances = np.trace(covariance) / shapes.shape[1] / (shapes**2).sum(axis=0)
+    for _ in range(_N_UPDATES):
+        solved = np.linalg.inv((shapes * variances) @ shapes.T) @ shapes
+        # The two halves of the likelihood's gradient, which are equal at the optimum.
+        variances *= (solved * (covariance @ solved)).sum(axis=0) / (solved * shapes).sum(axis=0)
+    return variances
+
+
+def _whitener(shapes: Floats, variances: Floats) -> Floats:
+    return np.linalg.inv(np.linalg.cholesky((shapes * variances) @ shapes.T))
+
+
+def _deviance(covariance: Floats, whitener: Floats) -> float:
+    return np.trace(whitener @ covariance @ whitener.T) - 2 * np.log(whitener.diagonal()).sum()
+
+
+def _aperiodic_shapes(clock: Floats) -> Floats:
+    """Return the background's shapes as columns: spikes, steps, a ramp, pulses and decays."""
+    n_times = len(clock)
+    even = np.linspace(0, 1, n_times)
+    shapes = [np.eye(n_times), np.tri(n_times), clock[:, None]]
+    shapes.append((-1.0) ** np.arange(n_times)[:, None])  # arrays done in two alternating batches
+    for axis in [even] if np.allclose(clock, even) else [even, clock]:
+        for width in np.geomspace(0.7 / n_times, 0.3, 6):
+            offsets = (axis[:, None] - np.linspace(0, 1, int(1.5 / width) + 1)) / width
+            shapes += [np.exp(-(offsets**2) / 2), expit(2 * offsets)]
+        shapes.append(np.exp(-axis[:, None] / np.geomspace(0.5 / n_times, 1, 10)))
+    stacked = np.hstack(shapes)
+    return helmert(n_times) @ stacked[:, np.ptp(stacked, axis=0) > 0.1]
+
+
+def _harmonics(clock: Floats, counts: Floats) -> Floats:
+    """Return a cosine and a sine for each count and damping: (candidates, 2, contrasts)."""
+    waves = np.exp((2j * np.pi * counts[:, None] - _DAMPINGS).reshape(-1, 1) * clock)
+    contrasts = helmert(len(clock)).T
+    return np.stack([waves.real @ contrasts, waves.imag @ contrasts], axis=1)
+
+
+def _filters(whitener: Floats, harmonics: Floats) -> tuple[Floats, Floats]:
+    """Return the two filters that read each harmonic off a profile, orthonormal on background."""
+    first, second = harmonics[:, 0] @ whitener.T, harmonics[:, 1] @ whitener.T
+    first /= np.linalg.norm(first, axis=1, keepdims=True) + 1e-12
+    second -= first * np.vecdot(first, second)[:, None]
+    second /= np.linalg.norm(second, axis=1, keepdims=True) + 1e-12
+    return first @ whitener, second @ whitener
+
+
+def _gains(covariance: Floats, filters: tuple[Floats, Floats]) -> Floats:
+    """Return the deviance that each harmonic removes, from the eigenvalues of its 2 x 2 power."""
+    u, v = filters
+    filtered = u @ covariance
+    uu, uv, vv = np.vecdot(filtered, u), np.vecdot(filtered, v), np.vecdot(v @ covariance, v)
+    middle, radius = (uu + vv) / 2, np.hypot((uu - vv) / 2, uv)
+    power = np.maximum([middle + radius, middle - radius], 1)
+    return (power - 1 - np.log(power)).sum(axis=0)
+
+
+def _principal_pair(covariance: Floats, whitener: Floats, harmonic: Floats) -> Floats:
+    """Turn a cosine and a sine to the two phases whose amplitudes are uncorrelated over genes."""
+    basis = np.linalg.qr(whitener @ harmonic.T)[0]
+    filters = basis.T @ whitener
+    return np.linalg.solve(whitener, basis @ np.linalg.eigh(filters @ covariance @ filters.T)[1])

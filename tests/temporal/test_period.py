@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.courses import aperiodic_course, periodic_course
+from benchmarks.poster import read_experiment
+from infotide import TemporalMI
+
+
+def cycling(rng, times, period, wave=np.cos, n_genes=600):
+    logs = rng.normal(0, 0.3, (n_genes, len(times)))
+    logs[::3] += wave(2 * np.pi * (times / period + rng.random((len(logs[::3]), 1))))
+    return 2**logs
+
+
+def test_simulated_periods_are_found_and_never_halved():
+    courses = [periodic_course(seed) for seed in range(1000, 1030)]
+    clear = [c for c in courses if c[3]["share"] >= 0.1 and c[3]["noise"] <= 0.5]
+    ratios = np.array([(TemporalMI().fit(X, times=t).period_ or 0) / p for X, t, p, _ in clear])
+    assert np.mean(abs(ratios - 1) < 0.1) >= 0.9
+    assert not any(abs(ratios - 0.5) < 0.1)
+
+
+@pytest.mark.parametrize("kind", ["noise", "walk", "decay"])
+def test_courses_without_a_cycle_have_no_period(kind):
+    for seed in range(1000, 1004):
+        X, times = aperiodic_course(kind, seed)
+        model = TemporalMI().fit(X, times=times)
+        assert model.period_ is None
+        assert model.period_interval_ is None
+
+
+@pytest.mark.parametrize(("n_times", "cycles"), [(12, 1.5), (12, 4), (50, 1.5), (240, 10)])
+def test_the_corners_of_the_range(rng, n_times, cycles):
+    times = np.arange(n_times) * 2.0
+    period = 2 * n_times / cycles
+    model = TemporalMI().fit(cycling(rng, times, period), times=times)
+    assert model.period_ == pytest.approx(period, rel=0.03)
+    low, high = model.period_interval_
+    assert 0.9 * period < low < model.period_ < high < 1.1 * period
+
+
+def test_a_strong_overtone_does_not_halve_the_period(rng):
+    times = np.arange(30.0)
+    X = cycling(rng, times, 12, lambda angle: 0.6 * np.cos(angle) + np.cos(2 * angle))
+    assert TemporalMI().fit(X, times=times).period_ == pytest.approx(12, rel=0.03)
+
+
+def test_a_noiseless_cycle_and_a_noiseless_decay(rng):
+    times, sizes = np.arange(18.0), rng.normal(size=(200, 1))
+    cycle, decay = np.cos(2 * np.pi * times / 8 + 3 * sizes), sizes * np.exp(-times / 4)
+    assert TemporalMI().fit(2**cycle).period_ == pytest.approx(8, rel=0.02)
+    assert TemporalMI().fit(2**decay).period_ is None
+
+
+def test_a_single_cycle_is_not_evidence_of_a_period(rng):
+    times = np.arange(0, 24, 2.0)
+    assert TemporalMI().fit(cycling(rng, times, 24), times=times).period_ is None
+
+
+def test_too_little_data_says_so(rng):
+    times = np.repeat(np.arange(0, 24, 4.0), 3)
+    assert "too short" in TemporalMI().fit(cycling(rng, times, 24), times=times).period_note_
+    assert "Too few genes" in TemporalMI().fit(rng.random((5, 12))).period_note_
+
+
+@pytest.mark.parametrize(
+    ("prefix", "low", "high"), [("alpha", 56, 70), ("cdc15_", 105, 125), ("cdc28_", 80, 95)]
+)
+def test_spellmans_cell_cycles(data_dir, prefix, low, high):
+    X, times = read_experiment(data_dir / "spellman/combined.txt", prefix)
+    assert low < TemporalMI().fit(X, times=times).period_ < high
+
+
+def test_the_serum_response_has_no_period(data_dir):
+    X = pd.read_csv(data_dir / "iyer/iyer.tsv", sep="\t", index_col=0)
+    hours = [0, 0.25, 0.5, 1, 2, 4, 6, 8, 12, 16, 20, 24]
+    assert TemporalMI().fit(X, times=hours).period_ is None
