@@ -6,6 +6,8 @@ Importing the package loads nothing heavy: each name loads its module on first u
 from importlib import import_module
 
 _HOMES: dict[str, str] = {
+    "TemporalMI": "temporal",
+    "TemporalPatterns": "temporal",
     "entropy_variation": "information",
     "mutual_info": "information",
     "mutual_info_scores": "information",

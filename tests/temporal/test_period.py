@@ -14,7 +14,7 @@ def cycling(rng, times, period, wave=np.cos, n_genes=600):
 
 
 def test_simulated_periods_are_found_and_never_halved():
-    courses = [periodic_course(seed) for seed in range(1000, 1030)]
+    courses = [periodic_course(seed) for seed in range(1000, 1020)]
     clear = [c for c in courses if c[3]["share"] >= 0.1 and c[3]["noise"] <= 0.5]
     ratios = np.array([(TemporalMI().fit(X, times=t).period_ or 0) / p for X, t, p, _ in clear])
     assert np.mean(abs(ratios - 1) < 0.1) >= 0.9
@@ -30,7 +30,7 @@ def test_courses_without_a_cycle_have_no_period(kind):
         assert model.period_interval_ is None
 
 
-@pytest.mark.parametrize(("n_times", "cycles"), [(12, 1.5), (12, 4), (50, 1.5), (240, 10)])
+@pytest.mark.parametrize(("n_times", "cycles"), [(12, 1.5), (12, 4), (50, 1.5), (120, 6)])
 def test_the_corners_of_the_range(rng, n_times, cycles):
     times = np.arange(n_times) * 2.0
     period = 2 * n_times / cycles

@@ -52,7 +52,7 @@ class TemporalMI(BaseEstimator):
         The genes that alone move a correlation by more than its standard error, largest first:
         row numbers from 0, or labels. Mutual information barely feels them.
     influence_ : ndarray or Series of shape (n_genes,)
-        How far leaving the gene out moves a correlation of its most extreme sample.
+        How far the gene alone moves a correlation away from that of the bulk of genes.
     outlier_samples_ : ndarray of int, or Index
         The samples that share far less information with their neighbours than the others do.
     agreement_ : ndarray or Series of shape (n_samples,)
@@ -122,7 +122,7 @@ class TemporalMI(BaseEstimator):
         self.period_, self.period_interval_, self.period_note_, _ = found
 
         influence = np.zeros(len(changes))
-        influence[changes] = _influence(scores, correlation)
+        influence[changes] = _influence(scores)
         outliers = np.flatnonzero(influence > 1 / np.sqrt(len(values)))
         outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
         # Centring would spread one bad sample over all the others.
@@ -162,14 +162,22 @@ def _correlation(scores: Floats) -> Floats:
     return np.clip(correlation, -1, 1)
 
 
-def _influence(scores: Floats, correlation: Floats) -> Floats:
-    """Return each gene's largest leave-one-out change in a correlation of its extreme sample."""
+def _influence(scores: Floats) -> Floats:
+    """Return the most that each gene, added to the bulk, moves a correlation of its extreme sample.
+
+    The bulk has its tails pulled in, or one huge outlier would hide all the others.
+    """
     n = len(scores)
-    y = np.nan_to_num(scores) / np.sqrt(max(n - 1, 1))
+    scores = np.nan_to_num(scores)
+    bulk = np.clip(scores, *np.quantile(scores, [0.01, 0.99], axis=0))
+    center = bulk.mean(axis=0)
+    norm = np.linalg.norm(bulk - center, axis=0)
+    norm[norm < 1e-9] = np.sqrt(n)
+    bulk, y = (bulk - center) / norm, (scores - center) / norm
     extreme = abs(y).argmax(axis=1)
-    x, r = y[np.arange(n), extreme, None], np.nan_to_num(correlation)[extreme]
-    without = (r - x * y) / np.sqrt(np.maximum((1 - x**2) * (1 - y**2), 1e-12))
-    return abs(np.clip(without, -1, 1) - r).max(axis=1)
+    x, r = y[np.arange(n), extreme, None], (bulk.T @ bulk)[extreme]
+    change = abs((r + x * y) / np.sqrt((1 + x**2) * (1 + y**2)) - r)
+    return np.max(change, axis=1, where=np.arange(y.shape[1]) != extreme[:, None], initial=0)
 
 
 def _by_lag(times: Floats, *matrices: Floats) -> list[Floats]:

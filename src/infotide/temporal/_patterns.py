@@ -2,12 +2,11 @@
 
 import warnings
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -17,8 +16,6 @@ from infotide.temporal._course import (
     by_gene,
     check_course,
     log_values,
-    observed_mean,
-    varies,
 )
 from infotide.temporal._period import find_period
 from infotide.temporal._regression import fit_genes
@@ -103,7 +100,7 @@ class TemporalPatterns(BaseEstimator):
         self.n_features_in_ = values.shape[1]
         logs = log_values(values)
         _check_length(self.times_, n_terms=2)
-        self.period_ = self._choose_period(logs)
+        self.period_ = self._choose_period(logs, self.times_)
         fits = fit_genes(logs, self.times_, _harmonic(self.times_, self.period_))
 
         q_values = np.maximum([_adjust(p) for p in fits.p_values], _adjust(fits.p_values))
@@ -113,7 +110,7 @@ class TemporalPatterns(BaseEstimator):
 
         response, *cycle = fits.coefficients.T
         wave = cycle[0] + 1j * cycle[1] if cycle else np.full(len(logs), np.nan)
-        self.labels_ = by_gene(labels, X, "pattern")
+        self.labels_: Any = by_gene(labels, X, "pattern")
         self.table_ = pd.DataFrame(
             {
                 "pattern": labels,
@@ -135,18 +132,18 @@ class TemporalPatterns(BaseEstimator):
         """Fit, and return `labels_`."""
         return self.fit(X, y, times=times).labels_
 
-    def _choose_period(self, logs: Floats) -> float | None:
+    def _choose_period(self, logs: Floats, times: Floats) -> float | None:
         period = self.period
         if period is None:
             return None
         if isinstance(period, str) and period == "auto":
-            found = find_period(logs, self.times_)
+            found = find_period(logs, times)
             if not found.searched:
                 warnings.warn(f"{found.note} No gene is called periodic.", stacklevel=3)
             return found.value
         if not (isinstance(period, Real) and 0 < period < np.inf):
             raise ValueError(f"period is {period!r}. Give a positive number, 'auto' or None.")
-        _check_length(self.times_, n_terms=4)
+        _check_length(times, n_terms=4)
         return float(period)
 
     def __sklearn_tags__(self) -> Tags:

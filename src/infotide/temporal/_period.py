@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.special import expit
 
+from infotide._validation import FloatArray
 from infotide.temporal._course import Floats, observed_mean, varies
 
 MIN_TIMES = 8
@@ -203,7 +204,7 @@ def _aperiodic_shapes(clock: Floats) -> Floats:
     """Return the background's shapes as columns: spikes, steps, a ramp, pulses and decays."""
     n_times = len(clock)
     even = np.linspace(0, 1, n_times)
-    shapes = [np.eye(n_times), np.tri(n_times), clock[:, None]]
+    shapes: list[FloatArray] = [np.eye(n_times), np.tri(n_times), clock[:, None]]
     shapes.append((-1.0) ** np.arange(n_times)[:, None])  # arrays done in two alternating batches
     for axis in [even] if np.allclose(clock, even) else [even, clock]:
         for width in np.geomspace(0.7 / n_times, 0.3, 6):
