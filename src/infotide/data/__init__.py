@@ -6,6 +6,7 @@ from infotide.data._normalize import size_factors
 from infotide.data._prepare import Prepared, prepare
 from infotide.data._simulate import simulate
 from infotide.data._table import Table, load_table, read_table
+from infotide.data._write import write_table
 
 __all__ = [
     "Design",
@@ -18,4 +19,5 @@ __all__ = [
     "read_table",
     "simulate",
     "size_factors",
+    "write_table",
 ]

@@ -16,17 +16,17 @@ NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 
 # Spreadsheets run a cell that starts so, unless an apostrophe comes first. Text that already
 # has apostrophes there gets one more, so that taking one off always gives the original.
-_FORMULA = r"'*(?:\s*[=+\-@]|[\t\r\n])"
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
 
 
-def escape_formulas(text: pd.Series) -> pd.Series:
+def escape_formulas(cells: Iterable[str]) -> list[str]:
     """Put an apostrophe before text that a spreadsheet would run."""
-    return text.str.replace(rf"^(?={_FORMULA})", "'", regex=True)
+    return ["'" + cell if _FORMULA.match(cell) else cell for cell in cells]
 
 
 def unescape_formulas(cells: Iterable[str]) -> list[str]:
     """Undo `escape_formulas`."""
-    return [c[1:] if c[:1] == "'" and re.match(_FORMULA, c[1:]) else c for c in cells]
+    return [c[1:] if c[:1] == "'" and _FORMULA.match(c, 1) else c for c in cells]
 
 
 def decimal_mark(cells: Iterable[str], separator: str = "\t") -> str | None:

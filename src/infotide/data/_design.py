@@ -219,10 +219,10 @@ def _without_strays(samples: dict[int, Sample]) -> dict[int, Sample]:
     times = defaultdict(set)
     for sample in samples.values():
         times[sample.condition].add(sample.time)
-    if max(map(len, times.values()), default=0) < 2:
-        return {}
-    marked = [sample.condition for sample in samples.values() if sample.explicit]
     series = {condition for condition, seen in times.items() if len(seen) > 1}
+    if not series or len(times) > 2 * len(series) + 2:
+        return {}  # free text, not a naming scheme
+    marked = [sample.condition for sample in samples.values() if sample.explicit]
     if 2 * len(marked) > len(samples):
         series &= set(marked)
     return {i: s for i, s in samples.items() if s.explicit or s.condition in series}

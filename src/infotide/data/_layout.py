@@ -71,8 +71,9 @@ def parse_text(text: bytes) -> Cells:
     decimal = decimal_mark((cell for row in sample for cell in islice(row, 1, 24)), separator)
     stream = io.BytesIO(text)
     stream.seek(len("".join(lines[:last_line]).encode()))
-    ids = [0, 1] if header[0].upper() in ("GID", "") and _has_words(sample, 1) else [0]
-    body = _parse_body(stream, separator, width, decimal, ids, first_line + last_line)
+    # Text stays as typed: NA can be a gene's name, and - its strand.
+    texts = {0, *(column for column in range(width) if _has_words(sample[:12], column))}
+    body = _parse_body(stream, separator, width, decimal, texts, first_line + last_line)
     header = unescape_formulas(header) + [""] * (width - len(header))
     return Cells(body, header, "line", decimal, n_annotations, times)
 
@@ -164,7 +165,7 @@ def _has_words(rows: list[list[str]], column: int) -> bool:
 
 
 def _parse_body(
-    stream: io.BytesIO, separator: str, width: int, decimal: str | None, ids: list[int], above: int
+    stream: io.BytesIO, separator: str, width: int, decimal: str | None, texts: set[int], above: int
 ) -> pd.DataFrame:
     # With spaces between cells, a short row does not tell which value it lacks.
     missing = MISSING[1:] if separator == " " else MISSING
@@ -175,8 +176,8 @@ def _parse_body(
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
                 index_col=False,
-                dtype=dict.fromkeys(ids, object),
-                na_values={c: [""] if c in ids else missing for c in range(width)},
+                dtype=dict.fromkeys(texts, object),
+                na_values={c: [""] if c in texts else missing for c in range(width)},
                 keep_default_na=False,
                 decimal=decimal or ".",
                 skip_blank_lines=False,

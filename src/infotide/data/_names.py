@@ -38,8 +38,8 @@ _HOURS_AND_MINUTES = _regex(r"(?<![\d.])(\d+) ?h ?(\d\d) ?(?:min|m)(?![a-z\d])")
 _LETTER_MARK = _regex(rf"{_START}[dhwepx]$")  # D3, E12.5, and the X that R puts before a digit
 _REPLICATE = _regex(rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}")
 _SAMPLE_ID = _regex(
-    rf"{_START}(?:[a-z]{{3,5}}\d{{5,}}|(?:sample|array|chip|lib|library|cell|col|column|run)"
-    rf"[ _.-]?\d+|[sv]\d+|\d+[a-p]\d\d){_END}"
+    r"(?<![a-z\d])(?:[a-z]{3,5}\d{5,}|(?:sample|array|chip|lib|library|cell|col|column|run)"
+    r"[ _.-]?\d+|[sv]\d+|(?:\d+|(?<=:))[a-p]\d\d)(?![a-z\d])"
 )
 _FILE_ENDING = _regex(r"(?:[._]?(?:Aligned|sorted|markdup)[a-z]*|\.out)*\.(?:[bs]am|cram|cel)$")
 

@@ -1,0 +1,9 @@
+"""The ``infotide`` command. Each subcommand imports its work only when it runs."""
+
+import click
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="infotide")
+def main() -> None:
+    """Find temporal patterns in gene expression."""
