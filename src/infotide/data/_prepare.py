@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
 from infotide.data import _normalize
 from infotide.data._cells import list_some
@@ -279,6 +278,8 @@ def _mark_unchanging(
     fdr: float,
     notes: list[str],
 ) -> None:
+    from scipy.stats import false_discovery_control  # slow to import, and reading needs none of it
+
     tested = ~np.isnan(p_values)
     unchanging = rows[tested][false_discovery_control(p_values[tested]) > fdr]
     if (n_changing := len(rows) - len(unchanging)) >= _FEWEST_CHANGING:

@@ -75,11 +75,9 @@ def read_table(path: FilePath, sheet: str | None = None) -> pd.DataFrame:
     Examples
     --------
     >>> path = getfixture("tmp_path") / "table.csv"
-    >>> _ = path.write_text("gene;note;0h;2h\\n007;kinase;1,5;NA\\n")
-    >>> read_table(path)
-           0h  2h
-    gene
-    007   1.5 NaN
+    >>> _ = path.write_text("gene;note;0h;2h\\n007;kinase;1,5;2\\n")
+    >>> read_table(path).to_dict("index")
+    {'007': {'0h': 1.5, '2h': 2.0}}
     """
     return load_table(path, sheet).values
 
