@@ -63,9 +63,9 @@ def main(data, figures=None):
     print(f"Spellman's list: AUROC {auroc:.3f}, {n_calls} calls at precision {precision:.2f}")
     if figures:
         figures.mkdir(parents=True, exist_ok=True)
-        pair = it.plot.pair_figure(X.iloc[:, 16], X.iloc[:, 17])
+        pair = it.plot.quarter_boxes(X.iloc[:, 16], X.iloc[:, 17])
         it.plot.save(pair, figures / "poster-1.png")
-        it.plot.save(it.plot.lag_figure(model), figures / "poster-2.png")
+        it.plot.save(it.plot.lag_profiles(model, unit="min"), figures / "poster-2.png")
 
 
 if __name__ == "__main__":

@@ -68,6 +68,11 @@ class TemporalPatterns(BaseEstimator):
     6
     """
 
+    labels_: Any
+    table_: pd.DataFrame
+    period_: float | None
+    times_: Floats
+
     def __init__(self, period: float | str | None = "auto", *, fdr: float = 0.05) -> None:
         self.period = period
         self.fdr = fdr
@@ -100,7 +105,7 @@ class TemporalPatterns(BaseEstimator):
         self.n_features_in_ = values.shape[1]
         logs = log_values(values)
         _check_length(self.times_, n_terms=2)
-        self.period_ = self._choose_period(logs, self.times_)
+        self.period_ = self._choose_period(logs)
         fits = fit_genes(logs, self.times_, _harmonic(self.times_, self.period_))
 
         q_values = np.maximum([_adjust(p) for p in fits.p_values], _adjust(fits.p_values))
@@ -110,7 +115,7 @@ class TemporalPatterns(BaseEstimator):
 
         response, *cycle = fits.coefficients.T
         wave = cycle[0] + 1j * cycle[1] if cycle else np.full(len(logs), np.nan)
-        self.labels_: Any = by_gene(labels, X, "pattern")
+        self.labels_ = by_gene(labels, X, "pattern")
         self.table_ = pd.DataFrame(
             {
                 "pattern": labels,
@@ -132,18 +137,18 @@ class TemporalPatterns(BaseEstimator):
         """Fit, and return `labels_`."""
         return self.fit(X, y, times=times).labels_
 
-    def _choose_period(self, logs: Floats, times: Floats) -> float | None:
+    def _choose_period(self, logs: Floats) -> float | None:
         period = self.period
         if period is None:
             return None
         if isinstance(period, str) and period == "auto":
-            found = find_period(logs, times)
+            found = find_period(logs, self.times_)
             if not found.searched:
                 warnings.warn(f"{found.note} No gene is called periodic.", stacklevel=3)
             return found.value
         if not (isinstance(period, Real) and 0 < period < np.inf):
             raise ValueError(f"period is {period!r}. Give a positive number, 'auto' or None.")
-        _check_length(times, n_terms=4)
+        _check_length(self.times_, n_terms=4)
         return float(period)
 
     def __sklearn_tags__(self) -> Tags:
