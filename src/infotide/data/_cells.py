@@ -13,6 +13,7 @@ MISSING = (
 _MISSING_FOLDED = {spelling.casefold() for spelling in MISSING}
 
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\s'](?=\d{3}(?!\d))")
 
 # Spreadsheets run a cell that starts so, unless an apostrophe comes first. Text that already
 # has apostrophes there gets one more, so that taking one off always gives the original.
@@ -48,10 +49,10 @@ def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Ser
     text = cells.dropna().astype(str).str.strip()
     text = text[~text.str.casefold().isin(_MISSING_FOLDED)]
     plain = text.str.replace("\N{MINUS SIGN}", "-")
+    plain = plain.str.replace(_SPACE_IN_NUMBER, "", regex=True)
     if decimal := decimal or decimal_mark(plain):
-        groups = rf"[{_other(decimal)}\s']"
-        grouped = plain.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({groups}\d{{3}})+([{decimal}]\d*)?")
-        plain = plain.mask(grouped, plain[grouped].str.replace(groups, "", regex=True))
+        grouped = plain.str.fullmatch(rf"{_grouped(_other(decimal))}([{decimal}]\d*)?")
+        plain = plain.mask(grouped, plain[grouped].str.replace(_other(decimal), ""))
         plain = plain.str.replace(decimal, ".")
     numbers = pd.to_numeric(plain.astype(object), errors="coerce")
     return numbers.reindex(cells.index).astype(float), text[numbers.isna()]

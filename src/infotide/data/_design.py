@@ -218,7 +218,7 @@ def _without_strays(samples: dict[int, Sample]) -> dict[int, Sample]:
     """Drop names such as ``GC50`` whose bare number is in no series."""
     times = defaultdict(set)
     for sample in samples.values():
-        times[sample.condition].add(sample.time)
+        times[sample.condition].add((sample.time, sample.unit))
     series = {condition for condition, seen in times.items() if len(seen) > 1}
     if not series or len(times) > 2 * len(series) + 2:
         return {}  # free text, not a naming scheme

@@ -18,6 +18,7 @@ _HEAD_LINES = 120
 ID_NAME = re.compile(
     r"$|\D*(gene|id\b|name|orf|probe|symbol|feature|transcript|protein|ensembl|locus|time)", re.I
 )
+ID_COLUMN = re.compile(r"(gene|probe|transcript|feature)([ _.]?id)?|id|y?orf", re.I)
 # Rows under the header that describe samples: PCL and CDT weights, and Mfuzz's times.
 _SAMPLE_ROWS = ("EWEIGHT", "EORDER", "AID", "TIME")
 
@@ -69,10 +70,19 @@ def parse_text(text: bytes) -> Cells:
         check_size(text.count(lines[0][-1].encode()), width)
 
     decimal = decimal_mark((cell for row in sample for cell in islice(row, 1, 24)), separator)
+    dotted = (
+        cell for row in sample for cell in row[1:24] if NUMBER.fullmatch(cell) and "." in cell
+    )
+    if separator == ";" and decimal is None and (cell := next(dotted, None)):
+        raise ValueError(
+            f"the point in {cell!r} could mark decimals or thousands. "
+            "Save the table without thousands separators, or with tabs between the cells."
+        )
     stream = io.BytesIO(text)
     stream.seek(len("".join(lines[:last_line]).encode()))
     # Text stays as typed: NA can be a gene's name, and - its strand.
     texts = {0, *(column for column in range(width) if _has_words(sample[:12], column))}
+    texts |= {column for column, name in enumerate(header) if ID_COLUMN.fullmatch(name)}
     body = _parse_body(stream, separator, width, decimal, texts, first_line + last_line)
     header = unescape_formulas(header) + [""] * (width - len(header))
     return Cells(body, header, "line", decimal, n_annotations, times)
@@ -117,7 +127,7 @@ def _find_header(rows: dict[int, list[str]]) -> int:
             "no table was found. Give genes in rows and samples in columns, under a header, "
             "with tabs, commas, semicolons or spaces between the cells."
         )
-    misfit: dict[int, tuple[bool, int, bool]] = {}
+    misfit: dict[int, tuple[bool, bool, bool, int]] = {}
     for line, row in rows.items():
         filled = sum(map(bool, row[1:]))
         if 2 * filled < width - 1 or row[0].upper() in _SAMPLE_ROWS[:3]:
@@ -126,7 +136,8 @@ def _find_header(rows: dict[int, list[str]]) -> int:
         numbers = not comment and 2 * sum(bool(NUMBER.fullmatch(c)) for c in row[1:]) >= filled
         if numbers and misfit and not (row[0] and ID_NAME.fullmatch(row[0])):
             break
-        misfit[line] = (comment, max(abs(filled + 1 - width) - 1, 0), not ID_NAME.match(row[0]))
+        error = abs(filled + 1 - width)  # 1 for the header that R writes
+        misfit[line] = (comment, error > 1, not (row[0] and ID_NAME.match(row[0])), error)
         if numbers:
             break
     return min(misfit, key=misfit.__getitem__, default=next(iter(rows)))
@@ -167,7 +178,6 @@ def _has_words(rows: list[list[str]], column: int) -> bool:
 def _parse_body(
     stream: io.BytesIO, separator: str, width: int, decimal: str | None, texts: set[int], above: int
 ) -> pd.DataFrame:
-    # With spaces between cells, a short row does not tell which value it lacks.
     missing = MISSING[1:] if separator == " " else MISSING
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -188,4 +198,8 @@ def _parse_body(
         cause = re.sub(r"(?<=line )\d+|(?<=row )\d+", lambda n: str(int(n[0]) + above), cause)
         raise ValueError(f"{cause}. Look there for a stray separator or quote.") from None
     body.index += above + 1
+    if separator == " ":  # a short row does not tell which value it lacks
+        short = body[0].notna() & body[1].ne("") & body[width - 1].eq("")
+        if (short := short & ~body[0].str.startswith("#", na=False)).any():
+            raise ValueError(f"line {short.idxmax()} is short. Write NA for each missing value.")
     return body

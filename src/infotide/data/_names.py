@@ -30,7 +30,10 @@ def _regex(pattern: str) -> re.Pattern[str]:
 
 # In order of trust: the time is 6 in ``day2_6h``, and 4 in ``T2_ZT4``.
 _TIME_FORMS = [
-    _regex(rf"(?:{_START}{_MARK})?{_NUMBER}[ _]?(?P<unit>{'|'.join(UNITS)}|m)(?![a-z\d])"),
+    _regex(
+        rf"(?:{_START}{_MARK})?{_NUMBER}(?:[ _](?!(?:day|week|month|zt|ct)[ _]\d))?"
+        rf"(?P<unit>{'|'.join(UNITS)}|m)(?![a-z\d])"
+    ),
     _regex(rf"{_START}(?P<unit>zt|ct|day|week|month|hour|min)[ _.-]?{_NUMBER}{_END}"),
     _regex(rf"{_START}(?P<unit>{_MARK}){_NUMBER}{_END}"),
 ]

@@ -10,7 +10,7 @@ from infotide.data._names import UNITS, parse_time, stem
 from infotide.data._text import FilePath, read_rows, reading
 
 _TIME = rf"(pseudo|dpt pseudo)?time( ?point)?( \w+)*|tp|t|age|{'|'.join(u for u in UNITS if u[1:])}"
-_CONDITION = r"group|strain|genotype|treatment|diet|tissue|cell ?(line|type)"
+_CONDITION = r"condition|group|strain|genotype|treatment|diet|tissue|cell ?(line|type)"
 _REPLICATE = r"(bio(logical)? ?)?rep(licate)?s?( \w+)?"
 _NUISANCE = r"batch|lane|run|plate|donor|subject|patient|mouse|animal|individual|size ?factor"
 
@@ -27,7 +27,7 @@ def read_sheet(
     The index is each sample's position in `names`.
     """
     if isinstance(source, pd.DataFrame):
-        cells = source.reset_index(allow_duplicates=True).astype(object).fillna("").map(str)
+        cells = source.reset_index(allow_duplicates=True).astype("string").fillna("")
         rows = [list(map(str, cells.columns)), *cells.to_numpy().tolist()]
         return _interpret(rows, names, time_column, condition_column, replicate_column)
     with reading(source) as path:
@@ -59,12 +59,14 @@ def _interpret(
     design["unit"] = design["unit"].replace("", header_unit)
 
     replicates = _pick(sheet, replicate_column, _REPLICATE)
-    others = sheet.drop(columns=[times[0], *replicates])
-    conditions = _pick(sheet, condition_column, "condition")
     if condition_column is None:
-        conditions = [name for name in conditions if _splits_course(sheet[name], time)]
-        conditions = conditions or _infer_conditions(others, time)
+        conditions = _infer_conditions(sheet.drop(columns=[times[0], *replicates]), design["time"])
+    else:
+        conditions = _pick(sheet, condition_column, "")
     design["condition"] = _join(sheet, conditions)
+    if 0 < (design["condition"] == "").sum() < len(design):
+        blank = (names[i] for i in design.index[design["condition"] == ""])
+        raise ValueError(f"there is no condition for {list_some(blank)}. Add it.")
     design["replicate"] = _join(sheet, replicates)
     return design
 
@@ -101,7 +103,7 @@ def _match_samples(rows: list[list[str]], names: Sequence[str]) -> pd.DataFrame:
         )
     if not found.is_unique:
         raise ValueError(f"{list_some(given[found.duplicated()])} is listed twice. Keep one row.")
-    return body.loc[:, ~body.columns.duplicated()].set_axis(found.astype(int))
+    return body.loc[:, ~body.columns.duplicated()].set_axis(found.to_numpy(int))
 
 
 def _pick(sheet: pd.DataFrame, requested: str | None, pattern: str) -> list[str]:
@@ -121,30 +123,31 @@ def _pick(sheet: pd.DataFrame, requested: str | None, pattern: str) -> list[str]
 
 def _infer_conditions(sheet: pd.DataFrame, time: pd.Series) -> list[str]:
     """Find conditions by name. Ask about another such column rather than average over it."""
-    splitting = sheet[[name for name in sheet if _splits_course(sheet[name], time)]]
-    if known := _pick(splitting, None, _CONDITION):
+    varying = [name for name in sheet if sheet[name].groupby(time).nunique().max() > 1]
+    n_times = {name: time.groupby(sheet[name]).nunique() for name in varying}
+    lasting = sheet[[name for name in varying if n_times[name].max() > 1]]
+    if known := _pick(lasting, None, "condition") or _pick(lasting, None, _CONDITION):
         return known
-    if unknown := splitting.columns.drop(_pick(splitting, None, _NUISANCE)).tolist():
+    suspects = _pick(sheet[varying], None, _CONDITION) + [
+        name
+        for name in lasting.columns.drop(_pick(lasting, None, _NUISANCE))
+        if n_times[name].min() > 1
+    ]
+    if suspects:
         raise ValueError(
-            f"column {unknown[0]!r} parts the samples into several time courses. Give "
-            f"--condition-column {unknown[0]!r} to keep them apart, or --condition-column none "
-            "to average them as replicates."
+            f"column {suspects[0]!r} tells samples of one time apart. Give --condition-column the "
+            "column that names each time course, or 'none' to average them as replicates."
         )
     return []
 
 
-def _splits_course(column: pd.Series, time: pd.Series) -> bool:
-    """Tell whether a column has several levels that were sampled at the same times."""
-    shared = column.groupby(time).nunique() > 1
-    return shared.sum() > 1 and time.groupby(column).nunique().median() > 1
-
-
 def _join(sheet: pd.DataFrame, columns: list[str]) -> list[str] | str:
-    """Join columns into one label. Labels that differ only in case are the same."""
+    """Join columns into one label. Labels that differ only in case or spacing are the same."""
     if not columns:
         return ""
     labels = sheet[columns].agg("_".join, axis=1)
-    return labels.groupby(labels.str.casefold()).transform("min").tolist()
+    keys = labels.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
+    return labels.groupby(keys).transform("min").tolist()
 
 
 def _plain(name: str) -> str:

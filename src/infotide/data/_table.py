@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from infotide.data._cells import NUMBER, list_some, to_numbers, unescape_formulas
-from infotide.data._layout import Cells, check_size, parse_text
+from infotide.data._layout import ID_COLUMN, Cells, check_size, parse_text
 from infotide.data._text import FilePath, read_text, reading
 
 # Columns of numbers that pipelines put beside the samples.
@@ -142,7 +142,7 @@ def _sort_columns(cells: Cells) -> Table:
         name = header[position]
         if position == id_column or (position == 0 and not name):
             continue
-        declared = position <= cells.n_annotations or _ANNOTATION.fullmatch(name)
+        declared = 0 < position <= cells.n_annotations or _ANNOTATION.fullmatch(name)
         declared = declared or (genomic and _COORDINATE.fullmatch(name))
         if declared or (numbers := _as_sample(column, name, cells)) is None:
             annotations[position] = column
@@ -183,20 +183,24 @@ def _find_ids(cells: Cells) -> int:
     if header[0].upper() == "GID" and body[1].dtype.kind == "O":
         return 1
     if not first or not all(map(NUMBER.fullmatch, first)):
-        return 0 if first else _first_text_column(body) or 0
+        return 0 if first else _later_ids(cells) or 0
     if not header[0] and first in ([str(i + s) for i in range(len(first))] for s in (0, 1)):
-        return _first_text_column(body) or 0
+        return _later_ids(cells) or 0
     forms = Counter(re.sub(r"[\d.]+", "#", name) for name in header)
     if header[0] and forms[re.sub(r"[\d.]+", "#", header[0])] > 1:
-        if position := _first_text_column(body):
+        if position := _later_ids(cells):
             return position
         raise ValueError(f"the first column, {header[0]!r}, is a sample. Put gene ids before it.")
     return 0
 
 
-def _first_text_column(body: pd.DataFrame) -> int | None:
-    for position, column in body.head(50).iloc[:, 1:].items():
-        if column.dtype.kind == "O" and 2 * len(to_numbers(column, None)[1]) > len(column):
+def _later_ids(cells: Cells) -> int | None:
+    """Return the column after the first that is named as ids, or else the first of text."""
+    for position, name in enumerate(cells.header[1:], 1):
+        if ID_COLUMN.fullmatch(name):
+            return position
+    for position, column in cells.body.head(50).iloc[:, 1:].items():
+        if column.dtype.kind == "O" and 2 * len(to_numbers(column, None)[1]) > column.count():
             return position
     return None
 
@@ -209,10 +213,11 @@ def _gene_rows(cells: Cells, id_column: int) -> tuple[pd.DataFrame, list[str], l
         return body, list(map(str, ids)), []
     ids = unescape_formulas(str(name).strip(" ") for name in ids)
     keep = np.ones(len(body), bool)
-    odd = [i for i, name in enumerate(ids) if name[:1] in "#!_N"]
-    rest = body.iloc[odd].drop(columns=id_column).replace(r"^\s*$", "", regex=True)
-    for i, blank in zip(odd, (rest.isna() | rest.eq("")).all(axis=1), strict=True):
-        keep[i] = ids[i] not in _TALLY and not (blank and ids[i][:1] in "#!")
+    odd = [i for i, name in enumerate(ids) if name[:1] in "#!`" or name in _TALLY]
+    for i, row in zip(odd, body.iloc[odd].to_numpy(object), strict=True):
+        n_filled = sum(cell == cell and bool(str(cell).strip()) for cell in row)
+        comment = ids[i].startswith("# ") or ids[i] == "#"
+        keep[i] = n_filled > bool(ids[i]) and not comment and ids[i] not in _TALLY
     for i in reversed(range(1, len(ids))):
         if keep[i] and not _SUMMARY.match(ids[i]):
             break
@@ -239,8 +244,6 @@ def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     cure = "Write a number there, or NA."
     if ambiguous:
         cure = "Save the table without thousands separators, and with one decimal mark."
-    elif words.iloc[0] == "":
-        cure = "The row is short: write NA for each missing value."
     raise ValueError(
         f"{cells.row_word} {words.index[0]}, column {name!r} holds {words.iloc[0][:80]!r} "
         f"among numbers. {cure}"

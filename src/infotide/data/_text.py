@@ -24,7 +24,7 @@ FilePath = str | os.PathLike[str]
 MAX_BYTES = 2**31
 _UNCHECKED_BYTES = 2**27
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]  # what spreadsheets save
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save, the strictest first
 _DAMAGE = (EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -50,9 +50,11 @@ def read_text(path: Path, sheet: str | None = None) -> tuple[bytes, list[str]]:
         return _read_sheet(path, sheet)
     if sheet is not None:
         raise ValueError("only a workbook has sheets. Leave out --sheet.")
-    match = charset_normalizer.from_bytes(
+    # Ids and numbers are no language, so the library's measure of garbled text is turned off.
+    matches = charset_normalizer.from_bytes(
         _read_bytes(path), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    ).best()
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise ValueError(
             "this is not text. Save it as UTF-8, or give it the ending of its format "

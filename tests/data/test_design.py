@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from infotide.data import read_design
+
+
+def table(names):
+    names = names.split() if isinstance(names, str) else names
+    return pd.DataFrame(np.ones((1, len(names))), ["g"], names)
+
+
+def by_column(design, field):
+    return design.samples.sort_index()[field].tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "times", "unit"),
+    [
+        ("alpha_14 alpha_0 alpha_7", [14, 0, 7], ""),
+        ("cdc15_10 cdc15_30", [10, 30], ""),
+        ("12M 18M 6M", [12, 18, 6], "M"),
+        ("0 15min 1hour 6hours", [0, 0.25, 1, 6], "h"),
+        ("30m 1h 2h 1h30min", [0.5, 1, 2, 1.5], "h"),
+        ("ZT4 ZT20 ZT0", [4, 20, 0], "h"),
+        ("t0 t0,5 t11,5", [0, 0.5, 11.5], ""),
+        ("-30min 0min 30min", [-30, 0, 30], "min"),
+        ("D1 D2 D3", [1, 2, 3], "d"),
+        ("X0 X7 X14", [0, 7, 14], ""),
+        ("T47D_0h T47D_6h", [0, 6], "h"),
+        ("p53_0 p53_5 p53_10", [0, 5, 10], ""),
+        ("GSM100001_4h GSM100002_0h", [4, 0], "h"),
+        ("20m 20m 30m", [20, 20, 30], "m"),
+        ("/a/0h_a.bam /a/0h_b.bam /a/2h_a.sorted.bam", [0, 0, 2], "h"),
+        ("0_a 0_b 5_a 5_b", [0, 0, 5, 5], ""),
+    ],
+)
+def test_times_in_names(names, times, unit):
+    design = read_design(table(names))
+    assert (by_column(design, "time"), design.unit, len(design.conditions)) == (times, unit, 1)
+    assert design.samples["time"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{c}_{t}_r{r}", "{c}_ZT{t}_{r}", "{c}_{t}_{r}", "rep{r}.{t}h.{c}", "{c} day {t} rep {r}"],
+)
+@pytest.mark.parametrize("conditions", [("wt", "mut"), ("S2", "S3"), ("cdc15", "cdc28")])
+def test_conditions_and_replicates_in_names(form, conditions):
+    cells = [(c, t, r) for c in conditions for t in (0, 4, 12) for r in "12"]
+    design = read_design(table([form.format(c=c, t=t, r=r) for c, t, r in cells]))
+    fields = (by_column(design, field) for field in ("condition", "time", "replicate"))
+    assert list(zip(*fields, strict=True)) == cells
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "GSM77299 GSM77298 GSM77305",
+        "S10 S2 S1",
+        "HBR_1 HBR_2 UHR_1 UHR_2",
+        "start mid end",
+        "a_7002 a_7025",
+    ],
+)
+def test_names_without_times_are_equal_steps_in_file_order(names):
+    design = read_design(table(names))
+    assert not design.timed
+    assert design.samples["sample"].tolist() == names.split()
+    assert "equal steps" in design.notes[0]
+
+
+@pytest.mark.parametrize("stray", ["score", "GC50"])
+def test_a_column_that_does_not_fit_is_used_only_if_asked_for(stray):
+    data = table(f"t0 {stray} t10 t20")
+    design = read_design(data)
+    assert design.samples["sample"].tolist() == ["t0", "t10", "t20"]
+    assert stray in design.notes[0]
+    assert len(read_design(data, columns="*").samples) == 4
+    assert by_column(read_design(data, times="1,2,4"), "time") == [1, 2, 4]
+
+
+def test_equal_times_are_replicates_unless_names_give_conditions():
+    assert len(read_design(table("a b c d"), times=[0, 0, "1h", "60min"]).points) == 2
+    assert len(read_design(table("wt_0 wt_5 ko_0 ko_5"), times="0,1,0,1").points) == 4
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "cause"),
+    [
+        ("1d 1w 1M", {}, "minutes or months"),
+        ("5 10min 1h", {}, "no unit"),
+        ("pre 10min 20min", {}, "'pre' has none"),
+        ("a b c", {"times": "0,1"}, "2 times for 3 columns"),
+        ("a b", {"times": "0,soon"}, "'soon' is not a time"),
+        ("a b", {"columns": "x*"}, "No column matches"),
+        ("a b", {"time_column": "t"}, "--samples"),
+        ("a b", {"times": "0,1", "samples": "s.csv"}, "not both"),
+    ],
+)
+def test_what_is_ambiguous_is_asked_for(names, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_design(table(names), **options)
+
+
+SHEET = "sample,time,condition\na,0,wt\nb,1.5,wt\nc,0,ko\nd,1.5,ko\n"
+
+
+@pytest.fixture
+def from_sheet(tmp_path):
+    def from_sheet(text, **options):
+        (tmp_path / "sheet.csv").write_text(text)
+        return read_design(table("d b a c"), tmp_path / "sheet.csv", **options)
+
+    return from_sheet
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SHEET,
+        "Samples of June\n\n" + SHEET.replace(",", ";").replace(".", ","),
+        SHEET.replace("sample,", "").replace(",", " "),
+        SHEET.replace("time,condition", "Time (h),Genotype").replace("a,0,wt", "A.bam,0,wt."),
+        SHEET.replace("1.5", "1:30"),
+        "strain,id,hour\nko,d,1.5\nwt,a,0\nwt,b,1.5\nko,c,0\n",
+    ],
+)
+def test_a_sheet_is_matched_by_name_however_it_was_saved(from_sheet, text):
+    samples = from_sheet(text).samples[["sample", "condition", "time"]]
+    assert samples.to_numpy().tolist() == [
+        *(["c", "ko", 0], ["d", "ko", 1.5], ["a", "wt", 0], ["b", "wt", 1.5])
+    ]
+
+
+def test_an_unknown_grouping_is_never_averaged_unasked(from_sheet):
+    text = SHEET.replace("time,condition", "when,soil")
+    with pytest.raises(ValueError, match="--time-column"):
+        from_sheet(text)
+    with pytest.raises(ValueError, match="'soil' tells samples"):
+        from_sheet(text, time_column="when")
+    assert len(from_sheet(text, time_column="when", condition_column="soil").points) == 4
+    assert len(from_sheet(text, time_column="when", condition_column="none").points) == 2
+
+
+def test_a_sheet_selects_columns_and_may_be_a_frame():
+    sheet = pd.DataFrame({"minute": [5, 0]}, ["b", "a"])
+    design = read_design(table("a b c"), sheet)
+    assert (by_column(design, "time"), design.unit) == ([0, 5], "min")
+    assert "'c'" in design.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (SHEET + "e,3,wt\n", "no sample 'e'"),
+        (SHEET + "a,3,wt\n", "'a' is listed twice"),
+        (SHEET.replace("a,0", "a,"), "no time for 'a'"),
+        (SHEET.replace("a,0,wt", "a,0,"), "no condition for 'a'"),
+        (SHEET.partition("\n")[2], "no header"),
+        ("sample,time\nx,1\n", "sample names"),
+    ],
+)
+def test_a_bad_sheet_is_refused(from_sheet, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        from_sheet(text)
+
+
+def test_the_fission_sheet_agrees_with_the_names(data_dir):
+    counts = data_dir / "fission/counts.tsv.gz"
+    named, listed = read_design(counts), read_design(counts, data_dir / "fission/samples.tsv")
+    fields = ["sample", "condition", "time"]
+    pd.testing.assert_frame_equal(named.samples[fields], listed.samples[fields])
+    assert str(listed).endswith("wt: 6 times (0, 15, 30, 60, 120, 180 min); 3 replicates")
