@@ -8,8 +8,8 @@ neither the order of rows, nor of the arguments, nor the instruction set changes
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, M_PI, NAN, erfc, exp, expm1, fabs, llround, log, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.stdlib cimport free, llabs, malloc
+from libc.string cimport memcpy, memset
 
 from infotide._kernels.ranking cimport Keyed, bit_length, rank_values
 
@@ -17,11 +17,7 @@ import numpy as np
 
 include "quarterbox_tables.pxi"
 include "quarterbox_columns.pxi"
-
-cdef enum:
-    FEW_ROWS = 1_000  # under this, variation is hard to see, so the tree goes one level further
-    MANY_ROWS = 10_000  # from this on, one tree is steady enough
-    THIRD = 0x5555  # a shift by thirds lines up with no cut at any level
+include "quarterbox_counting.pxi"
 
 
 cdef struct Level:
@@ -38,85 +34,83 @@ cdef inline void add_box(
     That is sum_i n_i ln(n_i / (n share_i)), with the digamma function for the logarithm, which
     removes the bias of counting but for a remainder that is tabled.
     """
-    cdef int64_t n = low_low + low_high + high_low + high_high
+    cdef int64_t x_high = high_low + high_high, y_high = low_high + high_high
+    cdef int64_t n = low_low + low_high + x_high
     cdef const BoxRule* rule = &BOX_RULES[x.parts_points + y.parts_points][min(n, <int64_t>BIG_BOX)]
     cdef int64_t variation = (
-        n_digamma(low_low) + n_digamma(low_high) + n_digamma(high_low) + n_digamma(high_high)
-        - n_digamma(n)
-        - (low_low + low_high) * x.log_share[0] - (high_low + high_high) * x.log_share[1]
-        - (low_low + high_low) * y.log_share[0] - (low_high + high_high) * y.log_share[1]
+        split_n_digamma(n, low_low, low_high, high_low, high_high)
+        - n * (x.log_low + y.log_low) - x_high * x.log_odds - y_high * y.log_odds
     )
     level.variation += rule.weight * (variation - rule.bias)
     level.noise += rule.noise
 
 
-cdef void measure_top_levels(
-    Level* levels, const Column* x, const Column* y, uint16_t shift, Workspace* work
-) noexcept nogil:
+cdef void measure_top_levels(Level* levels, Axis* x, Axis* y, Workspace* work) noexcept nogil:
     """Count the points on the finest full grid, then merge quarters into boxes up to the root."""
-    cdef int depth = x.depth, level
+    cdef int level, depth = x.column.depth
+    cdef const Cut* x_cuts = cuts_of(x, depth, work)
+    cdef const Cut* y_cuts = cuts_of(y, depth, work)
     cdef uint32_t* quarters = work.counts
     cdef uint32_t* boxes = work.spare_counts
-    cdef const uint32_t* low
-    cdef const uint32_t* high
-    cdef Py_ssize_t i, j, side
-    cdef Level total
-    count_cells(quarters, x, y, shift)
+    cdef Py_ssize_t side
+    count_cells(quarters, x, y)
     for level in reversed(range(depth)):
         side = <Py_ssize_t>1 << level
-        total = Level(0, 0)
-        for i in range(side):
-            low = quarters + 4 * side * i
-            high = low + 2 * side
-            for j in range(side):
-                add_box(
-                    &total, low[2 * j], low[2 * j + 1], high[2 * j], high[2 * j + 1],
-                    &x.cuts[side + i], &y.cuts[side + j],
-                )
-                boxes[side * i + j] = low[2 * j] + low[2 * j + 1] + high[2 * j] + high[2 * j + 1]
-        levels[level] = total
+        levels[level] = merge_quarters(quarters, boxes, side, x_cuts + side, y_cuts + side)
         quarters = boxes
         boxes += side * side
 
 
-cdef int measure_deep_levels(
-    Level* levels, const Column* x, const Column* y, uint16_t shift, Workspace* work
+cdef inline Level merge_quarters(
+    const uint32_t* quarters, uint32_t* boxes, Py_ssize_t side, const Cut* x, const Cut* y
 ) noexcept nogil:
+    cdef Level level = Level(0, 0)
+    cdef Py_ssize_t i, j
+    cdef const uint32_t* low
+    cdef const uint32_t* high
+    for i in range(side):
+        for j in range(side):
+            low = quarters + 4 * side * i + 2 * j
+            high = low + 2 * side
+            add_box(&level, low[0], low[1], high[0], high[1], &x[i], &y[j])
+            boxes[side * i + j] = low[0] + low[1] + high[0] + high[1]
+    return level
+
+
+cdef int measure_deep_levels(Level* levels, Axis* x, Axis* y, Workspace* work) noexcept nogil:
     """Go on quartering the boxes that hold two points or more, while there is variation.
 
     Returns the number of levels that count.
     """
-    cdef int depth = x.depth
-    cdef Py_ssize_t i, box, side, n_points = x.n_rows, n_boxes = 1 << 2 * (depth - 1)
+    cdef const Column* column = x.column
+    cdef int depth = column.depth
+    cdef Py_ssize_t box, n_points = column.n_rows, n_boxes = 1 << 2 * (depth - 1)
+    cdef const Cut* x_cuts
+    cdef const Cut* y_cuts
     cdef const uint32_t* n
-    cdef Point point
-    while depth < min(levels_that_count(levels, depth, x.n_rows), max_depth(x.n_rows)):
-        if depth == x.depth:
-            for i in range(n_points):
-                point.x, point.y = x.codes[i] + shift, y.codes[i] + shift
-                work.points[i] = point
-                work.cells[i] = cell_of(point.x, point.y, depth)
+    while depth < levels_that_count(levels, depth, column) and n_points:
+        if depth == column.depth:
+            list_points(x, y, work)
         n_boxes = quarter_crowded_cells(work, 4 * n_boxes, &n_points, depth)
-        find_cuts(work.x_cuts, x, shift, depth + 1, work.widths)
-        find_cuts(work.y_cuts, y, shift, depth + 1, work.widths)
-        side = <Py_ssize_t>1 << depth
+        x_cuts = cuts_of(x, depth + 1, work) + (1 << depth)
+        y_cuts = cuts_of(y, depth + 1, work) + (1 << depth)
         levels[depth] = Level(0, 0)
         for box in range(1, n_boxes):
-            n, point = &work.counts[4 * box], work.members[box]
+            n = &work.counts[4 * box]
             add_box(
                 &levels[depth], n[0], n[1], n[2], n[3],
-                &work.x_cuts[side + (point.x >> (CODE_BITS - depth))],
-                &work.y_cuts[side + (point.y >> (CODE_BITS - depth))],
+                &x_cuts[work.members[box].x >> (CODE_BITS - depth)],
+                &y_cuts[work.members[box].y >> (CODE_BITS - depth)],
             )
         depth += 1
-    return min(levels_that_count(levels, depth, x.n_rows), depth)
+    return min(levels_that_count(levels, depth, column), depth)
 
 
-cdef inline int levels_that_count(const Level* levels, int depth, Py_ssize_t n_rows) noexcept nogil:
-    """The levels down to the last whose variation stands out from noise, and one or two more."""
+cdef inline int levels_that_count(const Level* levels, int depth, const Column* x) noexcept nogil:
+    """The levels down to the last whose variation stands out from noise, and a few more."""
     while depth and not stands_out(levels[depth - 1].variation, levels[depth - 1].noise, 2):
         depth -= 1
-    return depth + 1 + (n_rows < FEW_ROWS)
+    return min(depth + x.plan.quiet_levels, x.max_depth)
 
 
 cdef inline bint stands_out(double variation, int64_t noise, double z) noexcept nogil:
@@ -134,91 +128,46 @@ cdef inline bint exceeds(const Level* levels, const Column* x, double nats) noex
         excess += levels[level].variation
         noise += levels[level].noise
         # Half as much again stands for the levels below.
-        found |= stands_out(excess + 0.5 * levels[level].variation, noise, min(x.depth, 4))
+        found |= stands_out(excess + 0.5 * levels[level].variation, noise, x.plan.z)
     return found
 
 
 cdef double estimate(const Column* x, const Column* y, Workspace* work) noexcept nogil:
     """The information between two complete columns, before it is held to its range."""
     cdef Level[CODE_BITS] levels
+    cdef Axis[N_SHIFTS] x_axes, y_axes
+    cdef int tree, level, shift
+    cdef int64_t total = 0
     cdef double bound = gaussian_bound(x, y)
-    measure_top_levels(levels, x, y, 0, work)
+    for shift in range(N_SHIFTS):
+        x_axes[shift] = axis_of(x, shift, work.x_cuts[shift])
+        y_axes[shift] = axis_of(y, shift, work.y_cuts[shift])
+    measure_top_levels(levels, x_axes, y_axes, work)
     if not exceeds(levels, x, bound):
         return bound  # the steadier figure, where the boxes find nothing beyond it
 
-    # Shifted trees see the same structure through different noise.
-    cdef int tree, level, n_trees = 3 if x.n_rows < MANY_ROWS else 1
-    cdef Column x_shifted = x[0], y_shifted = y[0]
-    cdef double total = 0
-    x_shifted.cuts, y_shifted.cuts = work.x_cuts, work.y_cuts
-    for tree in range(n_trees):
+    # Shifted trees see the same structure through different noise. The first three shift both
+    # axes alike, so that a mean of two or of all nine is the same with x and y swapped.
+    cdef Axis* x_axis
+    cdef Axis* y_axis
+    for tree in range(x.plan.n_trees):
+        x_axis, y_axis = &x_axes[tree % N_SHIFTS], &y_axes[(tree + tree // N_SHIFTS) % N_SHIFTS]
         if tree:
-            find_cuts(work.x_cuts, x, tree * THIRD, x.depth, work.widths)
-            find_cuts(work.y_cuts, y, tree * THIRD, y.depth, work.widths)
-            measure_top_levels(levels, &x_shifted, &y_shifted, tree * THIRD, work)
-        for level in range(measure_deep_levels(levels, x, y, tree * THIRD, work)):
+            measure_top_levels(levels, x_axis, y_axis, work)
+        for level in range(measure_deep_levels(levels, x_axis, y_axis, work)):
             total += levels[level].variation
-    return max(bound, total / (<double>ONE * FULL_WEIGHT * n_trees * x.n_rows))
+    return max(bound, total / (<double>ONE * FULL_WEIGHT * x.plan.n_trees * x.n_rows))
 
 
 cdef inline double gaussian_bound(const Column* x, const Column* y) noexcept nogil:
     """-ln(1 - r^2) / 2 for the correlation r of normal scores, which no copula falls below."""
-    cdef int64_t product = dot(x.scores, y.scores, x.n_rows)
-    if x.square_sum == y.square_sum and (product == x.square_sum or product == -x.square_sum):
-        return INFINITY  # the same ranks, or the reverse
+    cdef Py_ssize_t n = x.n_rows
+    cdef int64_t product = dot_scores(x.rows, y.rows, n)
     cdef double r = <double>product / x.untied_square_sum
-    return -0.5 * log(max(1 - r * r, 0.0)) - 0.5 / (x.n_rows - 1)
-
-
-cdef inline uint32_t cell_of(uint16_t x, uint16_t y, int depth) noexcept nogil:
-    return <uint32_t>x >> (CODE_BITS - depth) << depth | <uint32_t>y >> (CODE_BITS - depth)
-
-
-cdef inline void count_cells(
-    uint32_t* counts, const Column* x, const Column* y, uint16_t shift
-) noexcept nogil:
-    cdef uint32_t[BLOCK] cells  # found apart from the counting, so that it is done in vectors
-    cdef const uint16_t* x_codes = x.codes
-    cdef const uint16_t* y_codes = y.codes
-    cdef Py_ssize_t i, size, left = x.n_rows
-    cdef int depth = x.depth
-    memset(counts, 0, sizeof(uint32_t) << 2 * depth)
-    while left:
-        size = min(left, <Py_ssize_t>BLOCK)
-        for i in range(size):
-            cells[i] = cell_of(x_codes[i] + shift, y_codes[i] + shift, depth)
-        for i in range(size):
-            counts[cells[i]] += 1
-        x_codes += size
-        y_codes += size
-        left -= size
-
-
-cdef Py_ssize_t quarter_crowded_cells(
-    Workspace* work, Py_ssize_t n_cells, Py_ssize_t* n_points, int depth
-) noexcept nogil:
-    """Make a box of each cell with two points or more, and count its quarters.
-
-    Box 0 takes the lone points, which are dropped. Returns the number of boxes.
-    """
-    cdef uint32_t* box_of = work.spare_counts
-    cdef Py_ssize_t i, n_boxes = 1, n_kept = 0
-    cdef uint32_t box, cell
-    cdef int bit = CODE_BITS - 1 - depth
-    cdef Point point
-    for i in range(n_cells):
-        box_of[i] = n_boxes * (work.counts[i] > 1)
-        n_boxes += work.counts[i] > 1
-    memset(work.counts, 0, 4 * n_boxes * sizeof(uint32_t))
-    for i in range(n_points[0]):
-        box, point = box_of[work.cells[i]], work.points[i]
-        cell = 4 * box + 2 * (point.x >> bit & 1) + (point.y >> bit & 1)
-        work.counts[cell] += 1
-        work.members[box] = point
-        work.points[n_kept], work.cells[n_kept] = point, cell
-        n_kept += box != 0
-    n_points[0] = n_kept
-    return n_boxes
+    if x.has_ties and x.entropy == y.entropy:  # ties shrink r, even between equal columns
+        if dot_scores(x.rows, x.rows, n) == llabs(product) == dot_scores(y.rows, y.rows, n):
+            return INFINITY
+    return -0.5 * log(max(1 - r * r, 0.0)) - 0.5 / (n - 1)
 
 
 cpdef enum Scale:
@@ -231,7 +180,7 @@ cdef double pair_information(
     const Column* x, const Column* y, Scale scale, Workspace* work
 ) noexcept nogil:
     cdef Py_ssize_t n_rows = x.n_rows
-    if x.has_gaps or y.has_gaps:
+    if x.n_gaps or y.n_gaps:
         n_rows = encode_complete_rows(x, y, work)
         x, y = &work.x, &work.y
     if n_rows < 2:
@@ -239,7 +188,8 @@ cdef double pair_information(
     cdef double entropy = min(x.entropy, y.entropy)
     if entropy == 0:
         return 0
-    cdef double nats = min(estimate(x, y, work), entropy)
+    # A few ranks cannot show the finest structure, so both estimates run a little low.
+    cdef double nats = min(estimate(x, y, work) * (1 + 2.0 / n_rows), entropy)
     if scale == STATISTIC:
         return nats
     nats = max(nats, 0.0)
@@ -271,10 +221,12 @@ def tree_of(Columns pair):
     cdef Workspace work
     if not allocate_workspace(&work, pair.n_rows):
         raise MemoryError
-    measure_top_levels(levels, &pair.columns[0], &pair.columns[1], 0, &work)
-    depth = measure_deep_levels(levels, &pair.columns[0], &pair.columns[1], 0, &work)
+    cdef Axis x = axis_of(&pair.columns[0], 0, work.x_cuts[0])
+    cdef Axis y = axis_of(&pair.columns[1], 0, work.y_cuts[0])
+    measure_top_levels(levels, &x, &y, &work)
+    depth = measure_deep_levels(levels, &x, &y, &work)
     free(work.memory)
-    return np.array([<uint16_t[:pair.n_rows]>pair.columns[i].codes for i in range(2)]), depth
+    return np.array([<Coded[:pair.n_rows]>pair.columns[i].rows for i in range(2)]) >> 16, depth
 
 
 cdef double mutual_info(const double* x, const double* y, Py_ssize_t n) noexcept nogil:

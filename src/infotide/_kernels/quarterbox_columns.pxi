@@ -3,42 +3,68 @@
 cpdef enum:
     MAX_ROWS = 50_000_000
 
+cdef enum:
+    N_SHIFTS = 3
+    THIRD = 0x5555  # a shift by thirds lines up with no cut at any level
+    LEVELS_AHEAD = 2  # a column keeps its cuts this far below the full grid
+
+
+# A code in the high half, and in the low half a score: the normal quantile of the rank, averaged
+# over ties.
+ctypedef uint32_t Coded
+
+
+cdef inline Coded pack(uint16_t code, int16_t score) noexcept nogil:
+    return <Coded>code << 16 | <uint16_t>score
+
+
+cdef inline uint32_t interval_of(Coded row, uint16_t shift, int depth) noexcept nogil:
+    return <Coded>(row + pack(shift, 0)) >> (32 - depth)
+
 
 cdef struct Cut:  # of one interval of ranks into a low and a high half
-    int32_t[2] log_share
-    int32_t parts_points  # 0 where a run of ties leaves one half empty
+    int64_t log_low  # the low half's share
+    int64_t log_odds  # the high half's share over the low half's
+    int64_t parts_points  # 0 where a run of ties leaves one half empty
 
 
 cdef struct Column:
-    Py_ssize_t n_rows
+    Py_ssize_t n_rows, n_runs, n_gaps
     uint32_t* runs  # dense ranks from 1, with 0 for a gap
-    uint32_t n_runs
-    bint has_gaps  # if so, what follows is worked out for each pair
-    int depth  # of the levels that are counted on a full grid
-    uint16_t* codes
-    int16_t* scores  # normal quantiles of the ranks, averaged over ties
-    Cut* cuts  # a heap: the halves of interval i are 2 i and 2 i + 1
-    int64_t square_sum, untied_square_sum  # of the scores
+    uint32_t* sizes  # of the runs
+    uint32_t* gap_rows
+    # With gaps, what follows is worked out for each pair.
+    Plan plan
+    int depth  # of the full grid, whose average cell holds one to four points
+    int max_depth  # by which all distinct values are apart
+    Coded* rows
+    bint has_ties
+    int64_t untied_square_sum  # of the scores that so many rows would have without ties
     double entropy
+    Cut* cuts[N_SHIFTS]  # heaps: the halves of interval i are 2 i and 2 i + 1
+    int[N_SHIFTS] cut_depths
+
+
+cdef struct Axis:  # a column's codes, shifted round a circle
+    const Column* column
+    uint16_t shift
+    const Cut* cuts
+    int cut_depth
+    Cut* spare_cuts  # for levels deeper than the column's own
 
 
 cdef struct Point:
     uint16_t x, y
 
 
-cdef struct Coded:
-    uint16_t code
-    int16_t score
-
-
 cdef struct Workspace:
     char* memory
     Column x, y  # the complete rows of a pair with gaps
-    Py_ssize_t n_scored  # the number of rows that the next two are for
-    int16_t* rank_scores
+    Py_ssize_t n_coded  # the number of rows that the next two are for
+    Coded* coded_ranks
     int64_t untied_square_sum
-    Cut* x_cuts
-    Cut* y_cuts
+    Cut* x_cuts[N_SHIFTS]
+    Cut* y_cuts[N_SHIFTS]
     uint32_t* widths
     uint32_t* counts
     uint32_t* spare_counts
@@ -48,12 +74,10 @@ cdef struct Workspace:
 
 
 cdef inline int grid_depth(Py_ssize_t n_rows) noexcept nogil:
-    """The depth that leaves one to four points in the average cell."""
     return max((bit_length(n_rows) - 1) // 2, 1)
 
 
 cdef inline int max_depth(Py_ssize_t n_rows) noexcept nogil:
-    """The depth by which all distinct values are apart."""
     return min(bit_length(n_rows), <int>CODE_BITS)
 
 
@@ -66,33 +90,38 @@ cdef inline void* take(char** memory, size_t n_bytes) noexcept nogil:
     return memory[0] - aligned(n_bytes)
 
 
+cdef inline size_t cut_bytes(Py_ssize_t n) noexcept nogil:
+    return aligned(sizeof(Cut) << min(grid_depth(n) + LEVELS_AHEAD, max_depth(n)))
+
+
 cdef inline size_t column_bytes(Py_ssize_t n) noexcept nogil:
-    return aligned(4 * n) + 2 * aligned(2 * n) + aligned(sizeof(Cut) << grid_depth(n))
+    return 3 * aligned(4 * n + 8) + N_SHIFTS * cut_bytes(n)
 
 
 cdef void place_column(Column* column, char* memory, Py_ssize_t n) noexcept nogil:
+    cdef int shift
     column.n_rows = n
-    column.runs = <uint32_t*>take(&memory, 4 * n)
-    column.codes = <uint16_t*>take(&memory, 2 * n)
-    column.scores = <int16_t*>take(&memory, 2 * n)
-    column.cuts = <Cut*>memory
+    column.runs = <uint32_t*>take(&memory, 4 * n + 8)
+    column.sizes = <uint32_t*>take(&memory, 4 * n + 8)
+    column.rows = <Coded*>take(&memory, 4 * n + 8)
+    for shift in range(N_SHIFTS):
+        column.cuts[shift] = <Cut*>take(&memory, cut_bytes(n))
 
 
 cdef bint allocate_workspace(Workspace* work, Py_ssize_t n) noexcept nogil:
-    cdef size_t n_intervals = <size_t>1 << max_depth(n)
-    cdef size_t word = aligned(4 * (n + 4)), cuts = aligned(n_intervals * sizeof(Cut))
-    cdef char* memory = <char*>malloc(
-        2 * column_bytes(n) + 2 * cuts + aligned(8 * n_intervals) + 8 * word
-    )
+    cdef size_t word = aligned(4 * (n + 4)), cuts = aligned(sizeof(Cut) << max_depth(n))
+    cdef char* memory = <char*>malloc(2 * column_bytes(n) + (2 * N_SHIFTS + 1) * cuts + 8 * word)
+    cdef int shift
     if not memory:
         return False
-    work.memory, work.n_scored = memory, 0
+    work.memory, work.n_coded = memory, 0
     place_column(&work.x, <char*>take(&memory, column_bytes(n)), n)
     place_column(&work.y, <char*>take(&memory, column_bytes(n)), n)
-    work.x_cuts = <Cut*>take(&memory, cuts)
-    work.y_cuts = <Cut*>take(&memory, cuts)
-    work.widths = <uint32_t*>take(&memory, 8 * n_intervals)
-    work.rank_scores = <int16_t*>take(&memory, word)
+    for shift in range(N_SHIFTS):
+        work.x_cuts[shift] = <Cut*>take(&memory, cuts)
+        work.y_cuts[shift] = <Cut*>take(&memory, cuts)
+    work.widths = <uint32_t*>take(&memory, cuts)
+    work.coded_ranks = <Coded*>take(&memory, word)
     # Ranking borrows the seven words a row from here on.
     work.counts = <uint32_t*>take(&memory, 2 * word)
     work.spare_counts = <uint32_t*>take(&memory, 2 * word)
@@ -105,108 +134,157 @@ cdef bint allocate_workspace(Workspace* work, Py_ssize_t n) noexcept nogil:
 cdef void rank_column(
     Column* column, const double* values, Py_ssize_t stride, Workspace* work
 ) noexcept nogil:
-    cdef Py_ssize_t i, n_gaps = 0
-    column.n_runs = rank_values(values, stride, column.n_rows, column.runs, <Keyed*>work.counts)
-    for i in range(column.n_rows):
-        n_gaps += column.runs[i] == 0
-    column.has_gaps = n_gaps != 0
-    if column.n_rows > 1 and not column.has_gaps:
-        encode(column, work)
+    cdef Py_ssize_t i, n = column.n_rows, n_gaps = 0
+    cdef int shift, depth = min(grid_depth(n) + LEVELS_AHEAD, max_depth(n))
+    column.n_runs = rank_values(values, stride, n, column.runs, column.sizes, <Keyed*>work.counts)
+    column.n_gaps = column.sizes[0]
+    if column.n_gaps:
+        column.gap_rows = column.sizes + column.n_runs + 1  # runs and gaps are n at most
+        for i in range(n):
+            column.gap_rows[n_gaps] = i
+            n_gaps += column.runs[i] == 0
+        return
+    encode(column, column, work)
+    for shift in range(min(column.plan.n_trees, <int>N_SHIFTS)):
+        count_widths(work.widths, column, shift * THIRD, depth)
+        find_cuts(column.cuts[shift], work.widths, depth)
+        column.cut_depths[shift] = depth
 
 
 cdef Py_ssize_t encode_complete_rows(
     const Column* x, const Column* y, Workspace* work
 ) noexcept nogil:
     """Rank the rows that both columns have among themselves, as ``work.x`` and ``work.y``."""
-    cdef Py_ssize_t i, n = 0
-    cdef uint32_t x_run, y_run
-    for i in range(x.n_rows):
-        x_run, y_run = x.runs[i], y.runs[i]
-        work.x.runs[n], work.y.runs[n] = x_run, y_run
-        n += min(x_run, y_run) != 0
-    work.x.n_rows = work.y.n_rows = n
-    work.x.n_runs, work.y.n_runs = x.n_runs, y.n_runs
-    if n > 1:
-        encode(&work.x, work)
-        encode(&work.y, work)
+    cdef Py_ssize_t i = x.n_gaps, j = y.n_gaps, n = x.n_rows, x_gap, y_gap, gap
+    drop_rows(&work.x, x, y)
+    drop_rows(&work.y, y, x)
+    if work.x.n_rows < 2:
+        return work.x.n_rows
+    encode(&work.x, x, work)
+    encode(&work.y, y, work)
+    while i or j:  # the last row takes the place of the last gap
+        x_gap = <Py_ssize_t>x.gap_rows[i - 1] if i else -1
+        y_gap = <Py_ssize_t>y.gap_rows[j - 1] if j else -1
+        gap, n = max(x_gap, y_gap), n - 1
+        i, j = i - (x_gap == gap), j - (y_gap == gap)
+        work.x.rows[gap], work.y.rows[gap] = work.x.rows[n], work.y.rows[n]
     return n
 
 
-cdef void encode(Column* column, Workspace* work) noexcept nogil:
-    """Work out all the rest of a complete column from its runs, some of which may be empty."""
-    cdef Py_ssize_t i, run, n = column.n_rows
-    cdef uint32_t* sizes = work.counts
-    cdef Coded* coded = <Coded*>work.spare_counts
-    cdef const int16_t* rank_scores = score_ranks(work, n)
-    cdef int64_t size, score_sum, start = 0, tie_sum = 0
-    # Rounded up, so that a mid-rank that falls on a cut goes above it.
-    cdef int64_t step = (<int64_t>1 << 61) // n + 1
-    memset(sizes, 0, (column.n_runs + 1) * sizeof(uint32_t))
-    for i in range(n):
-        sizes[column.runs[i]] += 1
+cdef inline void drop_rows(Column* kept, const Column* column, const Column* other) noexcept nogil:
+    """Find the sizes of a column's runs without the rows that another column lacks."""
+    cdef Py_ssize_t i, n_dropped = column.n_gaps
+    cdef uint32_t run
+    memcpy(kept.sizes, column.sizes, (column.n_runs + 1) * sizeof(uint32_t))
+    for i in range(other.n_gaps):
+        run = column.runs[other.gap_rows[i]]
+        kept.sizes[run] -= 1
+        n_dropped += run != 0
+    kept.n_rows, kept.n_runs = column.n_rows - n_dropped, column.n_runs
+
+
+cdef void encode(Column* column, const Column* source, Workspace* work) noexcept nogil:
+    """Code the rows of ``source`` by the sizes of ``column``'s runs, some of which may be 0."""
+    cdef Py_ssize_t i, run, size, n = column.n_rows, start = 0
+    cdef const Coded* ranks = code_ranks(work, n)
+    cdef const uint32_t* sizes = column.sizes
+    cdef const uint32_t* runs = source.runs
+    cdef Coded* coded_runs = work.counts
+    cdef Coded* rows = column.rows
+    cdef int64_t score, tie_sum = 0
+    coded_runs[0] = 0
     for run in range(1, column.n_runs + 1):
-        size = sizes[run]
-        coded[run].code = (2 * start + size) * step >> (62 - CODE_BITS)
-        coded[run].score = rank_scores[start]
-        if size > 1:
-            score_sum = 0
+        size, coded_runs[run] = sizes[run], ranks[start]
+        if not likely(size < 2):
+            score = 0
             for i in range(start, start + size):
-                score_sum += rank_scores[i]
-            coded[run].score = score_sum // size
+                score += <int16_t>ranks[i]
+            coded_runs[run] = pack(code_of(2 * start + size, n), score // size)
             tie_sum += n_log_n(size)
         start += size
-    for i in range(n):
-        column.codes[i] = coded[column.runs[i]].code
-        column.scores[i] = coded[column.runs[i]].score
-    column.square_sum = dot(column.scores, column.scores, n)
+    for i in range(source.n_rows):
+        rows[i] = coded_runs[runs[i]]
+
+    memset(column.cut_depths, 0, sizeof(column.cut_depths))
+    column.plan, column.depth, column.max_depth = plan_for(n), grid_depth(n), max_depth(n)
     column.untied_square_sum = work.untied_square_sum
+    column.has_ties = tie_sum != 0
     column.entropy = (n_log_n(n) - tie_sum) / (<double>ONE * n)
-    column.depth = grid_depth(n)
-    find_cuts(column.cuts, column, 0, column.depth, work.widths)
 
 
-cdef const int16_t* score_ranks(Workspace* work, Py_ssize_t n) noexcept nogil:
-    """The normal quantiles at (rank - 1/2) / n."""
-    cdef int64_t step = (<int64_t>N_QUANTILES << 40) // n + 1
-    cdef int16_t* scores = work.rank_scores
+cdef inline uint16_t code_of(int64_t twice_position, int64_t n) noexcept nogil:
+    # The step is rounded up, so that a mid-rank that falls on a cut goes above it.
+    return twice_position * ((<int64_t>1 << 61) // n + 1) >> (62 - CODE_BITS)
+
+
+cdef const Coded* code_ranks(Workspace* work, Py_ssize_t n) noexcept nogil:
+    """The code and the normal quantile of each untied rank."""
+    cdef Coded* ranks = work.coded_ranks
     cdef Py_ssize_t i
-    if work.n_scored != n:
-        scores[n // 2] = scores[n] = 0
+    cdef int64_t square_sum = 0, score
+    cdef uint16_t code
+    if work.n_coded != n:
+        ranks[n // 2] = pack(code_of(n, n), 0)
+        ranks[n] = 0  # for empty runs at the top
         for i in range(n // 2):
-            scores[n - 1 - i] = NORMAL_QUANTILES[
-                min((n - 1 - 2 * i) * step >> 40, <int64_t>N_QUANTILES - 1)
-            ]
-            scores[i] = -scores[n - 1 - i]
-        work.n_scored, work.untied_square_sum = n, dot(scores, scores, n)
-    return scores
+            code = code_of(2 * (n - i) - 1, n)
+            score = NORMAL_QUANTILES[code // 2 - N_QUANTILES]
+            ranks[n - 1 - i] = pack(code, score)
+            ranks[i] = pack(code_of(2 * i + 1, n), -score)
+            square_sum += 2 * score * score
+        work.n_coded, work.untied_square_sum = n, square_sum
+    return ranks
 
 
-cdef void find_cuts(
-    Cut* cuts, const Column* column, uint16_t shift, int depth, uint32_t* widths
+cdef inline Axis axis_of(const Column* column, int shift, Cut* spare_cuts) noexcept nogil:
+    return Axis(column, shift * THIRD, column.cuts[shift], column.cut_depths[shift], spare_cuts)
+
+
+cdef inline const Cut* cuts_of(Axis* axis, int depth, Workspace* work) noexcept nogil:
+    """The heap of an axis's cuts, to at least ``depth`` levels."""
+    if axis.cut_depth < depth:
+        axis.cuts = axis.spare_cuts
+        axis.cut_depth = depth
+        count_widths(work.widths, axis.column, axis.shift, axis.cut_depth)
+        find_cuts(axis.spare_cuts, work.widths, axis.cut_depth)
+    return axis.cuts
+
+
+cdef void count_widths(
+    uint32_t* widths, const Column* column, uint16_t shift, int depth
 ) noexcept nogil:
-    """Find the share of each half of every interval of ranks, down to ``depth`` levels."""
-    cdef Py_ssize_t i, n_intervals = <Py_ssize_t>1 << depth
-    cdef uint32_t* finest = widths + n_intervals
+    """Count the ranks in each interval of one level of the heap ``widths``."""
+    cdef uint32_t* finest = widths + (1 << depth)
+    cdef Py_ssize_t i, n = column.n_rows, half = (1 << depth) // 2 - 1
+    if shift or column.has_ties:
+        memset(finest, 0, sizeof(uint32_t) << depth)
+        for i in range(n):
+            finest[interval_of(column.rows[i], shift, depth)] += 1
+    else:
+        for i in range(1 << depth):
+            finest[i] = ((n * (i + 1) + half) >> depth) - ((n * i + half) >> depth)
+
+
+cdef void find_cuts(Cut* cuts, uint32_t* widths, int depth) noexcept nogil:
+    """Find the shares of the halves of every interval, from the widths at ``depth``."""
+    cdef Py_ssize_t i
     cdef uint32_t low, high
-    memset(finest, 0, n_intervals * sizeof(uint32_t))
-    for i in range(column.n_rows):
-        finest[<uint16_t>(column.codes[i] + shift) >> (CODE_BITS - depth)] += 1
-    for i in reversed(range(1, n_intervals)):
+    for i in reversed(range(1, 1 << depth)):
         low, high = widths[2 * i], widths[2 * i + 1]
         widths[i] = low + high
-        cuts[i].log_share[0] = digamma(low) - digamma(low + high)
-        cuts[i].log_share[1] = digamma(high) - digamma(low + high)
-        cuts[i].parts_points = min(low, high) != 0
+        cuts[i] = Cut(
+            digamma(low) - digamma(low + high), digamma(high) - digamma(low), min(low, high) != 0
+        )
 
 
-cdef inline int64_t dot(const int16_t* x, const int16_t* y, Py_ssize_t n) noexcept nogil:
+cdef inline int64_t dot_scores(const Coded* x, const Coded* y, Py_ssize_t n) noexcept nogil:
     cdef int64_t total = 0
     cdef int32_t block_sum
     cdef Py_ssize_t i, start = 0
     while start < n:
         block_sum = 0
         for i in range(start, min(start + BLOCK, n)):
-            block_sum += x[i] * y[i]
+            block_sum += <int16_t>x[i] * <int16_t>y[i]
         total += block_sum
         start += BLOCK
     return total

@@ -1,5 +1,8 @@
 # Constants of the quarter-box estimator, tabled at import.
 
+cdef extern from *:
+    bint likely(bint) nogil  # Cython's own hint to the compiler
+
 cdef enum:
     ONE = 1 << 24  # fixed point
     CODE_BITS = 16
@@ -13,10 +16,27 @@ cdef enum:
     SMALL_BOX_WEIGHT = 3  # also stands for the structure that is too fine for any box to show
 
 
+cdef struct Plan:
+    double z  # how far the boxes must exceed the Gaussian bound, in standard deviations
+    int quiet_levels  # how many count below the last that stands out
+    int n_trees
+
+
+cdef inline Plan plan_for(Py_ssize_t n_rows) noexcept nogil:
+    """The fewer the rows, the harder variation is to see, and the cheaper it is to look."""
+    if n_rows < 32:
+        return Plan(1.5, 3, 9)
+    if n_rows < 128:
+        return Plan(2.5, 3, 9)
+    if n_rows < 1024:
+        return Plan(4.5, 2, 9)
+    return Plan(4, 1, 2 if n_rows < 16384 else 1)
+
+
 cdef struct BoxRule:
-    int32_t bias  # the mean variation under independence
-    int16_t weight
-    int16_t noise
+    int64_t bias  # the mean variation under independence
+    int32_t weight
+    int32_t noise
 
 
 cdef int32_t[N_TABLED] DIGAMMA
@@ -30,8 +50,13 @@ cdef inline int64_t digamma(int64_t n) noexcept nogil:
     return DIGAMMA[n] if n < N_TABLED else llround(ONE * log(n - 0.5))
 
 
-cdef inline int64_t n_digamma(int64_t n) noexcept nogil:
-    return N_DIGAMMA[n] if n < N_TABLED else n * digamma(n)
+cdef inline int64_t split_n_digamma(
+    int64_t n, int64_t a, int64_t b, int64_t c, int64_t d
+) noexcept nogil:
+    """The change in the sum of n digamma(n) when n is split into a, b, c and d."""
+    if likely(n < N_TABLED):
+        return N_DIGAMMA[a] + N_DIGAMMA[b] + N_DIGAMMA[c] + N_DIGAMMA[d] - N_DIGAMMA[n]
+    return a * digamma(a) + b * digamma(b) + c * digamma(c) + d * digamma(d) - n * digamma(n)
 
 
 cdef inline int64_t n_log_n(int64_t n) noexcept nogil:

@@ -14,14 +14,15 @@ cdef packed struct Keyed:
 
 
 cdef inline uint32_t rank_values(
-    const double* values, Py_ssize_t stride, Py_ssize_t n, uint32_t* runs, Keyed* scratch
+    const double* values, Py_ssize_t stride, Py_ssize_t n, uint32_t* runs, uint32_t* sizes,
+    Keyed* scratch,
 ) noexcept nogil:
     """Number the runs of equal values from 1 upward, with 0 for NaN, and return their count.
 
-    ``scratch`` holds ``2 * n`` items.
+    ``sizes`` gets the size of each run, run 0 included. ``scratch`` holds ``2 * n`` items.
     """
     cdef Py_ssize_t i, n_present = 0
-    cdef uint32_t run = 0
+    cdef uint32_t run = 0, size = 0
     cdef uint64_t previous = 0  # the key of no number
     cdef double value
     for i in range(n):
@@ -34,8 +35,10 @@ cdef inline uint32_t rank_values(
     insertion_sort(scratch, n_present)
     for i in range(n_present):
         run += scratch[i].key != previous
+        size = size * (scratch[i].key == previous) + 1
         previous = scratch[i].key
-        runs[scratch[i].row] = run
+        runs[scratch[i].row], sizes[run] = run, size
+    sizes[0] = n - n_present
     return run
 
 

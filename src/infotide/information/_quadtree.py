@@ -124,7 +124,7 @@ def quadtree_boxes(x: ArrayLike, y: ArrayLike) -> QuadtreeBoxes:
     return QuadtreeBoxes(*map(np.concatenate, zip(*levels, strict=True)))
 
 
-def _edges(values: FloatArray, codes: NDArray[np.uint16], depth: int) -> FloatArray:
+def _edges(values: FloatArray, codes: NDArray[np.uint32], depth: int) -> FloatArray:
     """Place the finest cuts midway between the values that they part."""
     ordered = np.pad(np.sort(values), 1, mode="edge")
     n_below = np.searchsorted(np.sort(codes), np.arange(2**depth + 1) << (16 - depth))
