@@ -33,6 +33,7 @@ class Cells:
     decimal: str | None = None
     n_annotations: int = 0  # columns after the id that the format declares to be no samples
     times: list[str] | None = None
+    quoted: bool = False
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -66,10 +67,9 @@ def parse_text(text: bytes) -> Cells:
     header = _align_header(header, sample, separator)
     _check_header(header, first_line + header_line)
     width = max(len(row) for row in [header, *sample])
-    if width * len(text) > MAX_VALUES:  # short rows are padded, so size alone is no bound
-        check_size(text.count(lines[0][-1].encode()), width)
+    check_size(text.count(lines[header_line - 1][-1].encode()), width)
 
-    decimal = decimal_mark((cell for row in sample for cell in islice(row, 1, 24)), separator)
+    decimal = decimal_mark((cell for row in sample for cell in row[1:24] if not cell.isdigit()), separator)
     dotted = (
         cell for row in sample for cell in row[1:24] if NUMBER.fullmatch(cell) and "." in cell
     )
@@ -85,7 +85,7 @@ def parse_text(text: bytes) -> Cells:
     texts |= {column for column, name in enumerate(header) if ID_COLUMN.fullmatch(name)}
     body = _parse_body(stream, separator, width, decimal, texts, first_line + last_line)
     header = unescape_formulas(header) + [""] * (width - len(header))
-    return Cells(body, header, "line", decimal, n_annotations, times)
+    return Cells(body, header, "line", decimal, n_annotations, times, b'"' in text)
 
 
 def _cut_series_matrix(text: bytes) -> tuple[bytes, int]:
@@ -118,7 +118,7 @@ def _take_gct_preamble(rows: dict[int, list[str]]) -> tuple[int, int]:
 
 def _find_header(rows: dict[int, list[str]]) -> int:
     """Return the line, at or above the first row of numbers, that best spans the table."""
-    lower_half = list(rows.values())[len(rows) // 2 :]
+    lower_half = list(rows.values())[len(rows) // 2 :][-20:]
     widths = sorted(max(i for i, cell in enumerate(row) if cell) + 1 for row in lower_half)
     used = {i for row in lower_half for i, cell in enumerate(row) if cell}
     width = sum(i < widths[len(widths) // 2] for i in used) if rows else 0
@@ -178,7 +178,7 @@ def _has_words(rows: list[list[str]], column: int) -> bool:
 def _parse_body(
     stream: io.BytesIO, separator: str, width: int, decimal: str | None, texts: set[int], above: int
 ) -> pd.DataFrame:
-    missing = MISSING[1:] if separator == " " else MISSING
+    missing = set(MISSING[1:] if separator == " " else MISSING)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             body = pd.read_csv(
@@ -187,7 +187,7 @@ def _parse_body(
                 names=range(width),
                 index_col=False,
                 dtype=dict.fromkeys(texts, object),
-                na_values={c: [""] if c in texts else missing for c in range(width)},
+                na_values={c: {""} if c in texts else missing for c in range(width)},
                 keep_default_na=False,
                 decimal=decimal or ".",
                 skip_blank_lines=False,

@@ -23,10 +23,10 @@ _ANNOTATION = re.compile(
 _COORDINATE = re.compile(r"start|end|stop", re.I)
 # Rows that a spreadsheet's user appends, and the tallies of HTSeq and STAR.
 _SUMMARY = re.compile(r"(mean|average|median|(grand )?total|sum|std|stdev|stad)\b(?![-.])", re.I)
-_TALLY = (
+_TALLY = {
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
-)
+}
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ def _sort_columns(cells: Cells) -> Table:
 
     names = [header[position] for position in samples]
     index = pd.Index(ids, name=header[id_column] or "gene")
-    values = np.array(list(samples.values()), dtype=float).T
+    values = np.array([column.to_numpy() for column in samples.values()], dtype=float).T
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise ValueError(
@@ -211,13 +211,15 @@ def _gene_rows(cells: Cells, id_column: int) -> tuple[pd.DataFrame, list[str], l
     ids = body[id_column].to_numpy(object, na_value="").tolist()
     if cells.row_word == "row":
         return body, list(map(str, ids)), []
-    ids = unescape_formulas(str(name).strip(" ") for name in ids)
+    ids = [str(name).strip(" ") for name in ids]
     keep = np.ones(len(body), bool)
-    odd = [i for i, name in enumerate(ids) if name[:1] in "#!`" or name in _TALLY]
+    odd = [i for i, name in enumerate(ids) if name[:1] in "#!`'" or name in _TALLY]
     for i, row in zip(odd, body.iloc[odd].to_numpy(object), strict=True):
         n_filled = sum(cell == cell and bool(str(cell).strip()) for cell in row)
         comment = ids[i].startswith("# ") or ids[i] == "#"
-        keep[i] = n_filled > bool(ids[i]) and not comment and ids[i] not in _TALLY
+        bare = n_filled <= bool(ids[i]) and not ids[i].startswith("'")
+        keep[i] = not (bare or comment or ids[i] in _TALLY)
+        (ids[i],) = unescape_formulas([ids[i]])
     for i in reversed(range(1, len(ids))):
         if keep[i] and not _SUMMARY.match(ids[i]):
             break
@@ -234,7 +236,7 @@ def _gene_rows(cells: Cells, id_column: int) -> tuple[pd.DataFrame, list[str], l
 def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     """Return a column's numbers, or None if it is text. A few words among numbers are an error."""
     if is_any_real_numeric_dtype(column):
-        return column.astype(float)
+        return column if isinstance(column.dtype, np.dtype) else column.astype(float)
     numbers, words = to_numbers(column, cells.decimal)
     if words.empty:
         return numbers
@@ -261,9 +263,9 @@ def _check_samples(
                 f"{cells.row_word} {column.first_valid_index()} has a number in column "
                 f"{position + 1}, which has no name. Name the column, or remove a stray separator."
             )
-    for position, column in {0: cells.body[0], **annotations}.items():
+    for position, column in {0: cells.body[0], **annotations}.items() if cells.quoted else ():
         # A quote that is never closed swallows the rows after it.
-        if cells.row_word == "line" and column.dtype.kind == "O":
+        if column.dtype.kind == "O":
             swallowed = re.compile(r"[\r\n][^\r\n]*[\t;, ]-?[\d.,]+[\t;, ]-?[\d.,]+[\r\n]")
             joined = "\0".join(map(str, column.tolist()))
             if ("\n" in joined or "\r" in joined) and (match := swallowed.search(joined)):

@@ -60,7 +60,8 @@ def read_text(path: Path, sheet: str | None = None) -> tuple[bytes, list[str]]:
             "this is not text. Save it as UTF-8, or give it the ending of its format "
             "(.gz, .xlsx, .parquet, .h5ad)."
         )
-    return str(match).encode(), []
+    already_utf8 = match.encoding == "utf_8" and not match.bom
+    return bytes(match.raw) if already_utf8 else str(match).encode(), []
 
 
 def _read_sheet(path: Path, sheet: str | None) -> tuple[bytes, list[str]]:
