@@ -8,6 +8,7 @@ from importlib import import_module
 _HOMES: dict[str, str] = {
     "TemporalMI": "temporal",
     "TemporalPatterns": "temporal",
+    "MINetwork": "network",
     "entropy_variation": "information",
     "mutual_info": "information",
     "mutual_info_scores": "information",

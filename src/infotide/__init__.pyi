@@ -5,6 +5,7 @@ from infotide.information import mutual_info_scores as mutual_info_scores
 from infotide.information import mutual_info_test as mutual_info_test
 from infotide.information import pairwise_mutual_info as pairwise_mutual_info
 from infotide.information import quadtree_boxes as quadtree_boxes
+from infotide.network import MINetwork as MINetwork
 from infotide.temporal import TemporalMI as TemporalMI
 from infotide.temporal import TemporalPatterns as TemporalPatterns
 

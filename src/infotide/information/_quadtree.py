@@ -12,6 +12,8 @@ from infotide._validation import FloatArray
 from infotide.information._inputs import complete_pair
 
 if TYPE_CHECKING:
+    from threading import Event
+
     from infotide._kernels.quarterbox import Columns
 
 _RANKING_NS = 20  # for each value
@@ -21,11 +23,16 @@ _SHORTEST_TILE_NS = 1.5e5
 
 
 def fill_quadtree(
-    X: FloatArray, Y: FloatArray | None, out: FloatArray, scale: str, n_jobs: int | None
+    X: FloatArray,
+    Y: FloatArray | None,
+    out: FloatArray,
+    scale: str,
+    n_jobs: int | None,
+    stop: "Event | None" = None,
 ) -> None:
     """Write the information between the columns of X, or between those of X and of Y.
 
-    ``scale`` names one of the kernel's scales.
+    ``scale`` names one of the kernel's scales. Setting ``stop`` leaves the rest unwritten.
     """
     if len(X) < 2:
         out.fill(np.nan)
@@ -34,15 +41,16 @@ def fill_quadtree(
     ranked = _rank([X] if Y is None else [X, Y], n_jobs)
     pair_ns = _PAIR_NS + _POINT_NS * len(X)
     tile_ns = min(max(out.size * pair_ns / 256, _SHORTEST_TILE_NS), _LONGEST_TILE_NS)
-    tiles = cut_tiles(out.shape, max(int(tile_ns / pair_ns), 1), upper=Y is None)
-    run_chunks(
-        lambda tile: kernel.fill_tile(ranked[0], ranked[-1], *tile, out, kernel.Scale[scale]),
-        tiles,
-        n_jobs if len(tiles) > 3 or pair_ns > _SHORTEST_TILE_NS else 1,
-    )
+    tiles = _cut_tiles(out.shape, max(int(tile_ns / pair_ns), 1), upper=Y is None)
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        if not (stop and stop.is_set()):
+            kernel.fill_tile(ranked[0], ranked[-1], *tile, out, kernel.Scale[scale])
+
+    run_chunks(fill, tiles, n_jobs if len(tiles) > 3 or pair_ns > _SHORTEST_TILE_NS else 1)
 
 
-def cut_tiles(shape: tuple[int, ...], n_pairs: int, upper: bool) -> list[tuple[slice, slice]]:
+def _cut_tiles(shape: tuple[int, ...], n_pairs: int, upper: bool) -> list[tuple[slice, slice]]:
     """Cut a matrix, or its upper triangle, into tiles of about ``n_pairs``, square if possible."""
     side = math.isqrt(n_pairs)
     height = side if upper else max(side, n_pairs // max(shape[1], 1))

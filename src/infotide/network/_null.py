@@ -1,0 +1,153 @@
+"""What mutual information looks like between unrelated genes.
+
+Genes fall into a few strata by their ties, gaps and smoothness in time. Each pair of strata has its
+own null, from real genes against surrogates. Information is graded on a fixed ladder of levels, so
+that a p-value is a look-up and a histogram of levels gives exact q-values for all pairs.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import cut_tree, ward
+
+from infotide._validation import FloatArray
+from infotide.information._quadtree import fill_quadtree
+from infotide.network._course import Series
+
+N_LEVELS = 2048
+_LEVELS_PER_UNIT = 48
+_MAX_STRATA = 8
+_FEWEST_DRAWS, _MOST_DRAWS = 2_000, 400_000
+_TAIL_DRAWS = 50
+_BLOCK_VALUES = 1_000_000
+
+
+def level_of(nats: FloatArray, n_samples: int) -> NDArray[np.int32]:
+    """Grade unclipped information. Near independence the ladder is even in the correlation."""
+    rung = np.multiply(nats, n_samples * _LEVELS_PER_UNIT**2, dtype=np.float32)
+    rung += 0.5 * _LEVELS_PER_UNIT**2
+    np.clip(rung, 0, (N_LEVELS - 1) ** 2, out=rung)
+    return np.sqrt(rung, out=rung).astype(np.int32)
+
+
+def stratify(values: FloatArray, course: list[Series]) -> NDArray[np.int32]:
+    """Number the genes, in rows, so that those of one number have alike nulls."""
+    n_blocks = min(math.ceil(values.size / _BLOCK_VALUES), len(values))
+    traits = np.vstack([_traits(block, course) for block in np.array_split(values, n_blocks)])
+    kinds, kind_of = np.unique(traits.round(), axis=0, return_inverse=True)
+    if len(kinds) > _MAX_STRATA:
+        kind_of = cut_tree(ward(kinds), _MAX_STRATA)[kind_of]
+    return kind_of.ravel().astype(np.int32)
+
+
+def null_p_values(
+    sources: FloatArray,
+    targets: FloatArray,
+    source_strata: NDArray[np.int32],
+    target_strata: NDArray[np.int32],
+    course: list[Series],
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> FloatArray:
+    """Return p-values by the source's stratum, the target's stratum and the level."""
+    n_samples = sources.shape[1]
+    modes = [series.modes() for series in course]
+    table = np.ones((source_strata.max() + 1, target_strata.max() + 1, N_LEVELS))
+    # Larger networks look further into the tail, and can afford to.
+    budget = min(max(len(sources) * len(targets) / 4, 1e5), 4e8 / n_samples)
+    n_draws = np.clip(budget / table[..., 0].size, _FEWEST_DRAWS, _MOST_DRAWS)
+    real = [
+        sources[rng.permutation(np.flatnonzero(source_strata == i))[: math.isqrt(int(n_draws))]]
+        for i in range(len(table))
+    ]
+    n_surrogates = [math.ceil(n_draws / max(len(genes), 4)) for genes in real]
+    for j in range(table.shape[1]):
+        chosen = rng.choice(np.flatnonzero(target_strata == j), max(n_surrogates))
+        fakes = surrogates(targets[chosen], course, modes, rng)
+        for i, genes in enumerate(real):
+            nats = np.empty((len(genes), n_surrogates[i]))
+            fill_quadtree(genes.T, fakes[: n_surrogates[i]].T, nats, "STATISTIC", n_jobs)
+            table[i, j] = _upper_tail(nats[~np.isnan(nats)], n_samples)
+    return table
+
+
+def surrogates(
+    values: FloatArray, course: list[Series], modes: list[FloatArray], rng: np.random.Generator
+) -> FloatArray:
+    """Put each gene's values in a random order that keeps its gaps and its smoothness in time.
+
+    The order is that of the gene's own course, with the sign of each mode drawn at random.
+    """
+    template = _smoothest_form(values, course) if course else rng.random(values.shape)
+    for series, basis in zip(course, modes, strict=True):
+        filled = pd.DataFrame(template[:, series.columns].T).interpolate(limit_direction="both")
+        weights = filled.fillna(0).to_numpy().T @ basis
+        template[:, series.columns] = (weights * rng.choice([-1, 1], weights.shape)) @ basis.T
+    template[np.isnan(values)] = np.nan  # sorts last, as the gaps among the values do
+    shuffled = np.empty_like(values)
+    np.put_along_axis(shuffled, np.argsort(template), np.sort(values), axis=1)
+    return shuffled
+
+
+def q_values(p_values: FloatArray, counts: NDArray[np.int64]) -> FloatArray:
+    """Benjamini and Hochberg's q for each p-value, which ``counts`` pairs of genes have."""
+    order = np.argsort(p_values, axis=None)
+    ranks = np.cumsum(counts.ravel()[order])
+    ratios = p_values.ravel()[order] * ranks[-1] / np.maximum(ranks, 1)
+    ratios[counts.ravel()[order] == 0] = 1
+    q = np.empty(p_values.size)
+    q[order] = np.minimum.accumulate(np.minimum(ratios, 1)[::-1])[::-1]
+    return q.reshape(p_values.shape)
+
+
+def _upper_tail(nats: FloatArray, n_samples: int) -> FloatArray:
+    """The share of the null at each level or above, with an exponential tail past the draws."""
+    if len(nats) <= _TAIL_DRAWS:
+        return np.ones(N_LEVELS)
+    at_least = np.cumsum(np.bincount(level_of(nats, n_samples), minlength=N_LEVELS)[::-1])[::-1]
+    top = np.sort(nats)[-_TAIL_DRAWS - 1 :]
+    # No tail falls faster than a likelihood ratio's, exp(-n nats).
+    scale = max(np.mean(top[1:] - top[0]), 1 / n_samples)
+    floors = ((np.arange(N_LEVELS) / _LEVELS_PER_UNIT) ** 2 - 0.5) / n_samples
+    fitted = (_TAIL_DRAWS + 1) * np.exp(-np.maximum(floors - top[0], 0) / scale)
+    p_values = np.maximum(at_least + (at_least > 0), fitted) / (len(nats) + 1)
+    return np.maximum(p_values, np.finfo(float).tiny)
+
+
+def _traits(values: FloatArray, course: list[Series]) -> FloatArray:
+    """Ties, gaps and smoothness, each on a scale where a step of one changes the null."""
+    ordered = np.sort(values)
+    n_present = np.count_nonzero(~np.isnan(values), axis=1)
+    n_distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+    median = np.take_along_axis(ordered, n_present[:, None] // 2, axis=1)
+    n_varying = np.maximum(n_present - np.count_nonzero(values == median, axis=1), 1)
+    smoothness = np.clip(_smoothness(_ranks(values), course), 0, 0.99) if course else 0 * n_present
+    return np.column_stack([
+        np.log2(n_present / n_varying),
+        np.log2(n_present / n_distinct) / 3,
+        np.log2(values.shape[1] / n_present) * 3,
+        np.arctanh(smoothness) * 3,
+    ])  # fmt: skip
+
+
+def _smoothest_form(values: FloatArray, course: list[Series]) -> FloatArray:
+    """Each gene's values or their ranks, centred. The wrong scale makes a course look rough."""
+    ranks = _ranks(values)
+    scaled = values / np.nanmax(np.abs(values), axis=1, keepdims=True)
+    scaled -= np.nanmean(scaled, axis=1, keepdims=True)
+    use_ranks = _smoothness(ranks, course) > _smoothness(scaled, course)
+    return np.where(use_ranks[:, None], ranks, scaled)
+
+
+def _smoothness(centred: FloatArray, course: list[Series]) -> FloatArray:
+    """The correlation of neighbouring samples, by von Neumann's ratio."""
+    steps = np.hstack([np.diff(centred[:, series.columns]) for series in course])
+    n_steps = np.maximum(np.count_nonzero(~np.isnan(steps), axis=1), 1)
+    return 1 - np.nansum(steps**2, axis=1) / n_steps / (2 * np.nanmean(centred**2, axis=1))
+
+
+def _ranks(values: FloatArray) -> FloatArray:
+    ranks = pd.DataFrame(values.T).rank()
+    return np.array((ranks - ranks.mean()).T)
