@@ -36,7 +36,7 @@ def false_discovery_shares(noise, n_times, seed):
     return calls[400:].sum(axis=0) / np.maximum(calls.sum(axis=0), 1)
 
 
-def periods(seeds=range(2000, 2200)):
+def periods(seeds=range(5000, 5200)):
     runs = []
     for seed in seeds:
         X, times, period, settings = periodic_course(seed)
@@ -58,7 +58,7 @@ def periods(seeds=range(2000, 2200)):
     print(table.groupby("faint").agg(how).rename(columns={"faint": "runs"}).round(3))
 
 
-def nulls(seeds=range(2000, 2060)):
+def nulls(seeds=range(5000, 5060)):
     for kind in APERIODIC_KINDS:
         courses = (aperiodic_course(kind, seed) for seed in seeds)
         n_none = sum(TemporalPatterns().fit(X, times=t).period_ is None for X, t in courses)

@@ -19,13 +19,14 @@ from infotide.temporal._course import Floats, observed_mean, varies
 MIN_TIMES = 8
 MIN_GENES = 20
 _MAX_TIMES = 100  # longer courses are averaged down to this many points
-_MIN_CYCLES = 1.2
+_MIN_CYCLES = 1.25
 _MIN_STEPS_PER_CYCLE = 2.4
-_MIN_EVIDENCE = 14.0
+_MIN_EVIDENCE = 17.0
 _DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
 _N_UPDATES = 40
 _N_GROUPS = 200
 _N_RESAMPLES = 200
+_WIDENING = 1.3  # for holding the background fixed; set so that simulations are covered
 
 
 class Period(NamedTuple):
@@ -42,6 +43,7 @@ class _Cycle(NamedTuple):
     evidence: float
     shapes: Floats  # the harmonic, as two columns
     whitener: Floats  # of the background beside it
+    dispersion: float  # the misfit, over what sampling genes would leave
 
 
 def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = None) -> Period:
@@ -70,9 +72,10 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
     period, interval = period_of(_covariance(view)), None
     if rng is not None:
         resampled = [period_of(covariance) for covariance in _resampled_covariances(view, rng)]
-        low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
-        half_step = period**2 / span * (near[1] - near[0]) / 2
-        interval = float(min(low, period) - half_step), float(max(high, period) + half_step)
+        step = period**2 / span * (near[1] - near[0])
+        reach = np.quantile(abs(np.subtract(resampled, period)), 0.95) + step / 2
+        reach = float(reach * _WIDENING * np.sqrt(cycle.dispersion))
+        interval = max(period - reach, 0.0), period + reach
     return Period(period, interval, f"The course spans {span / period:.1f} cycles.")
 
 
@@ -92,7 +95,8 @@ def _profiles(logs: Floats, times: Floats) -> tuple[Floats, Floats]:
     if len(distinct) > _MAX_TIMES:
         slot = slot * _MAX_TIMES // len(distinct)
     deviations = logs - observed_mean(logs, axis=1)
-    deviations -= observed_mean(deviations, axis=0)  # a whole array's shift is no gene's doing
+    # A whole array's shift is no gene's doing.
+    deviations -= observed_mean(deviations, axis=0)
     member = np.eye(slot.max() + 1)[slot]
     n_observed = ~np.isnan(deviations) @ member
     share = (n_observed > 0).mean(axis=0)
@@ -175,11 +179,14 @@ def _fit_cycle(
     joint = _whitener(shapes, variances)
     n = len(joint)
     misfit = ((joint @ covariance @ joint.T - np.eye(n)) ** 2).sum() / (n * (n - 3))
-    sampling = (((profiles @ joint.T) ** 2).sum(axis=1) ** 2).mean() / (n * (n + 2) * len(profiles))
-    evidence = (deviance_without - _deviance(covariance, joint)) / max(misfit, sampling, 1e-9)
+    sizes = ((profiles @ joint.T) ** 2).sum(axis=1)
+    sampling = (sizes**2).mean() / (n * (n + 2) * len(profiles)) + 1e-12
+    dispersion = max(misfit / sampling, 1)
+    evidence = (deviance_without - _deviance(covariance, joint)) / (dispersion * sampling)
     # Fast cycles are many, so chance throws up better ones among them.
     n_cycles = counts[best // len(_DAMPINGS)]
-    return _Cycle(n_cycles, evidence - 6 * np.log(max(n_cycles / 3, 1)), pair, whitener)
+    evidence -= 6 * np.log(max(n_cycles / 3, 1))
+    return _Cycle(n_cycles, evidence, pair, whitener, dispersion)
 
 
 def _fit_variances(covariance: Floats, shapes: Floats) -> Floats:
@@ -207,8 +214,8 @@ def _aperiodic_shapes(clock: Floats) -> Floats:
     shapes: list[FloatArray] = [np.eye(n_times), np.tri(n_times), clock[:, None]]
     shapes.append((-1.0) ** np.arange(n_times)[:, None])  # arrays done in two alternating batches
     for axis in [even] if np.allclose(clock, even) else [even, clock]:
-        for width in np.geomspace(0.7 / n_times, 0.3, 6):
-            offsets = (axis[:, None] - np.linspace(0, 1, int(1.5 / width) + 1)) / width
+        for width in np.geomspace(0.7 / n_times, 0.3, 8):
+            offsets = (axis[:, None] - np.linspace(0, 1, int(2 / width) + 1)) / width
             shapes += [np.exp(-(offsets**2) / 2), expit(2 * offsets)]
         shapes.append(np.exp(-axis[:, None] / np.geomspace(0.5 / n_times, 1, 10)))
     stacked = np.hstack(shapes)
