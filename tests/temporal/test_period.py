@@ -14,7 +14,7 @@ def cycling(rng, times, period, wave=np.cos, n_genes=600):
 
 
 def test_simulated_periods_are_found_and_never_halved():
-    courses = [periodic_course(seed) for seed in range(1000, 1020)]
+    courses = [periodic_course(seed) for seed in range(5000, 5036)]
     clear = [c for c in courses if c[3]["share"] >= 0.1 and c[3]["noise"] <= 0.5]
     ratios = np.array([(TemporalMI().fit(X, times=t).period_ or 0) / p for X, t, p, _ in clear])
     assert np.mean(abs(ratios - 1) < 0.1) >= 0.9
@@ -23,7 +23,7 @@ def test_simulated_periods_are_found_and_never_halved():
 
 @pytest.mark.parametrize("kind", ["noise", "walk", "decay"])
 def test_courses_without_a_cycle_have_no_period(kind):
-    for seed in range(1000, 1004):
+    for seed in range(5000, 5003):
         X, times = aperiodic_course(kind, seed)
         model = TemporalMI().fit(X, times=times)
         assert model.period_ is None

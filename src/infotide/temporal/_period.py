@@ -21,7 +21,7 @@ MIN_GENES = 20
 _MAX_TIMES = 100  # longer courses are averaged down to this many points
 _MIN_CYCLES = 1.25
 _MIN_STEPS_PER_CYCLE = 2.4
-_MIN_EVIDENCE = 17.0
+_MIN_EVIDENCE = 20.0
 _DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
 _N_UPDATES = 40
 _N_GROUPS = 200
@@ -148,7 +148,7 @@ def _fundamental(profiles: Floats, clock: Floats) -> _Cycle:
         band = counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04]
         if band.size:
             slower = _best_cycle(profiles, clock, np.hstack([background, cycle.shapes]), [band])
-            if slower.evidence >= _MIN_EVIDENCE * 2 / 3:  # few candidates, so less is needed
+            if slower.evidence >= _MIN_EVIDENCE / 2:  # few candidates, so less is needed
                 return slower._replace(evidence=cycle.evidence)
     return cycle
 
