@@ -52,6 +52,10 @@ py.extension_module(
 
 kernels = [
   'boxgrid',
+  'centers',
+  'divergence',
+  'kohonen',
+  'lattice',
   'quarterbox',
 ]
 foreach kernel : kernels

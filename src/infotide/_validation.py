@@ -62,9 +62,15 @@ def as_table(values: Any, name: str) -> FloatArray:
     return table
 
 
+def row_labels(table: Any) -> Any:
+    """Return the index of a DataFrame, and None for any other table."""
+    return table.index if is_frame(table) else None
+
+
 def describe_row(table: object, row: int) -> str:
     """Name a row for a message: by position, and by label where the table has labels."""
-    return f"row {row} ({table.index[row]!r})" if is_frame(table) else f"row {row}"  # type: ignore[attr-defined]
+    labels = row_labels(table)
+    return f"row {row}" if labels is None else f"row {row} ({labels[row]!r})"
 
 
 def check_option(name: str, value: object, options: Collection[str]) -> None:

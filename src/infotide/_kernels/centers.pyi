@@ -1,0 +1,6 @@
+from infotide._validation import FloatArray
+
+def recenter(
+    sums: FloatArray, old: FloatArray, stride: float = 1
+) -> tuple[FloatArray, int, float]: ...
+def merge(all_sums: FloatArray, n_kept: int) -> FloatArray: ...

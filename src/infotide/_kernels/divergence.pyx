@@ -1,0 +1,273 @@
+"""Divergences between profiles: row by row, between all rows, and the nearest rows.
+
+A pair with gaps is compared where both are observed, each side rescaled to sum to one.
+"""
+
+from cython cimport floating
+from libc.math cimport INFINITY, NAN, isnan
+from libc.stdint cimport int8_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
+
+from infotide._kernels.profiles cimport EMPTY, GAPPED, INVALID, Status, read_profile
+from infotide._kernels.heap cimport precedes, replace_worst, sort_heap
+from infotide._kernels.simd cimport (
+    DOUBLE_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_sum, lanes, lanes_at_most,
+    like, load_doubles, log, lowest_bit, round_up, vdouble, vector, vfloat,
+)
+from infotide._kernels.terms cimport (
+    JensenShannon, Kl, Metric, SymmetricKl, finish, floor_share, log_share, term,
+)
+
+import numpy as np
+
+cdef enum:
+    TILE_ROWS = 4  # a tile's sums stay in registers
+    TILE_VECTORS = 2
+    BLOCK_ROWS = 16  # a block's results stay in cache
+    BLOCK_COLUMNS = 256
+    RUN = 32  # time points summed apart, or rounding would grow with their number
+
+# Rows in a panel of the first table, and bytes across a panel of the second.
+ROW_PANEL = TILE_ROWS
+COLUMN_PANEL_BYTES = TILE_VECTORS * VECTOR_BYTES
+
+
+# One pair at a time, with time across the lanes.
+
+cdef inline double kl_of_pair(
+    const floating* p_row, const floating* q_row, Py_ssize_t n_times, double* scratch
+) noexcept nogil:
+    """D(p||q) of two rows; NaN if one has no profile, -1 if one is invalid."""
+    cdef double* p = scratch
+    cdef double* q = scratch + round_up(n_times, DOUBLE_LANES)
+    cdef Status status = max(read_profile(p_row, n_times, p), read_profile(q_row, n_times, q))
+    cdef Py_ssize_t t
+    if status == GAPPED:
+        for t in range(n_times):
+            p[t] = 0 if isnan(q_row[t]) else p_row[t]
+            q[t] = 0 if isnan(p_row[t]) else q_row[t]
+        status = max(read_profile(p, n_times, p), read_profile(q, n_times, q))
+    if status >= EMPTY:
+        return -1 if status == INVALID else NAN
+
+    cdef vdouble p_part, q_part, total = doubles(0)
+    for t from 0 <= t < n_times by DOUBLE_LANES:
+        p_part, q_part = (<vdouble*> (p + t))[0], (<vdouble*> (q + t))[0]
+        total += term(<Kl> 0, floor_share(p_part), log_share(p_part), q_part, log_share(q_part))
+    return lane(finish(<Kl> 0, doubles(lane_sum(total))), 0)
+
+
+def kl_rows(const floating[:, :] P, const floating[:, :] Q, floating[::1] out):
+    """Write D(P[i]||Q[i]) to ``out``, and return the first invalid row or -1.
+
+    Rows may lie anywhere, but each is contiguous.
+    """
+    cdef Py_ssize_t i, n_times = P.shape[1], invalid = -1
+    cdef double[::1] scratch = np.empty(2 * round_up(n_times, DOUBLE_LANES))
+    with nogil:
+        for i in range(P.shape[0]):
+            out[i] = kl_of_pair(&P[i, 0], &Q[i, 0], n_times, &scratch[0])
+            if out[i] < 0:
+                invalid = i
+                break
+    return invalid
+
+
+cdef api double kl_divergence(const double* p, const double* q, Py_ssize_t n_times) noexcept nogil:
+    """See infotide/capi.pxd."""
+    cdef double* scratch = <double*> malloc(2 * round_up(n_times, DOUBLE_LANES) * sizeof(double))
+    cdef double divergence = kl_of_pair(p, q, n_times, scratch) if scratch else -1
+    free(scratch)
+    return NAN if divergence < 0 else divergence
+
+
+# All pairs, with the second table's rows across the lanes.
+
+def encode(
+    const floating[:, ::1] X, str metric, floating[:, :, :, ::1] coded, int8_t[::1] gapped
+):
+    """Write ``coded[panel, time, (share, log), row in panel]``; return the first invalid row or -1.
+
+    The share at a gap is NaN, and ``gapped`` is set for its panel. So is all of an empty row.
+    """
+    cdef Py_ssize_t i, t, n_times = X.shape[1], width = coded.shape[3], invalid = -1
+    cdef double[:, ::1] scratch = np.empty((2, round_up(n_times, DOUBLE_LANES)))
+    cdef bint weigh_logs = metric == "js"
+    cdef floating* target
+    cdef vdouble share
+    cdef Status status
+    with nogil:
+        for i in range(X.shape[0]):
+            status = read_profile(&X[i, 0], n_times, &scratch[0, 0])
+            if status == INVALID:
+                invalid = i
+                break
+            for t from 0 <= t < n_times by DOUBLE_LANES:
+                share = (<vdouble*> &scratch[0, t])[0]
+                (<vdouble*> &scratch[0, t])[0] = floor_share(share)
+                (<vdouble*> &scratch[1, t])[0] = (
+                    share * log_share(share) if weigh_logs else log_share(share)
+                )
+            gapped[i // width] |= status == GAPPED
+            target = &coded[i // width, 0, 0, i % width]
+            for t in range(n_times):
+                target[2 * t * width] = NAN if status == EMPTY or isnan(X[i, t]) else scratch[0, t]
+                target[(2 * t + 1) * width] = NAN if status == EMPTY else scratch[1, t]
+    return invalid
+
+
+cdef inline void complete_tile(
+    Metric metric, const floating* rows, const vector* columns, Py_ssize_t n_times, vector* out
+) noexcept nogil:
+    """Divergences of one panel of rows from one panel of columns, into a block."""
+    cdef vector zero = like(columns[0], 0)
+    cdef vector[TILE_ROWS][TILE_VECTORS] sums, totals
+    cdef Py_ssize_t r, c, start, _
+    for r in range(TILE_ROWS):
+        for c in range(TILE_VECTORS):
+            totals[r][c] = zero
+    for start from 0 <= start < n_times by RUN:
+        for r in range(TILE_ROWS):
+            for c in range(TILE_VECTORS):
+                sums[r][c] = zero
+        for _ in range(min(<Py_ssize_t> RUN, n_times - start)):
+            for r in range(TILE_ROWS):
+                for c in range(TILE_VECTORS):
+                    sums[r][c] += term(
+                        metric, like(zero, rows[r]), like(zero, rows[TILE_ROWS + r]),
+                        columns[c], columns[TILE_VECTORS + c],
+                    )
+            rows += 2 * TILE_ROWS
+            columns += 2 * TILE_VECTORS
+        for r in range(TILE_ROWS):
+            for c in range(TILE_VECTORS):
+                totals[r][c] += sums[r][c]
+    for r in range(TILE_ROWS):
+        for c in range(TILE_VECTORS):
+            out[r * BLOCK_COLUMNS // lanes(zero) + c] = finish(metric, totals[r][c])
+
+
+cdef inline vector over_common_points(
+    Metric metric, const floating* row, const vector* columns, Py_ssize_t n_times
+) noexcept nogil:
+    """Divergences of one row of a panel from one vector of a panel, where there are gaps."""
+    cdef vector zero = like(columns[0], 0), p_mass = zero, q_mass = zero, total = zero
+    cdef vector p, p_log, q, q_log, part, run
+    cdef Py_ssize_t t, start
+    for t in range(n_times):
+        p, q = like(zero, row[2 * t * TILE_ROWS]), columns[2 * t * TILE_VECTORS]
+        p_mass += if_nan(p + q, zero, p)
+        q_mass += if_nan(p + q, zero, q)
+    cdef vector p_scale = like(zero, 1) / p_mass, p_shift = log(p_scale)
+    cdef vector q_scale = like(zero, 1) / q_mass, q_shift = log(q_scale)
+
+    for start from 0 <= start < n_times by RUN:
+        run = zero
+        for t in range(start, min(start + RUN, n_times)):
+            p = p_scale * like(zero, row[2 * t * TILE_ROWS])
+            q = q_scale * columns[2 * t * TILE_VECTORS]
+            p_log = like(zero, row[(2 * t + 1) * TILE_ROWS])
+            q_log = columns[(2 * t + 1) * TILE_VECTORS]
+            if Metric is JensenShannon:
+                p_log, q_log = p_scale * p_log + p * p_shift, q_scale * q_log + q * q_shift
+            else:
+                p_log, q_log = p_log + p_shift, q_log + q_shift
+            part = term(metric, p, p_log, q, q_log)
+            if Metric is Kl:
+                part += q - p  # sums to zero, and cancels the rounding of the two scales
+            run += if_nan(p + q, zero, part)
+        total += run
+    total = if_less(zero, p_mass, finish(metric, total), like(zero, NAN))
+    return if_less(zero, q_mass, total, like(zero, NAN))
+
+
+cdef inline void tile(
+    Metric metric, const floating* rows, const vector* columns, Py_ssize_t n_times, bint gapped,
+    vector* out,
+) noexcept nogil:
+    cdef Py_ssize_t r, c
+    if not gapped:
+        complete_tile(metric, rows, columns, n_times, out)
+        return
+    for r in range(TILE_ROWS):
+        for c in range(TILE_VECTORS):
+            out[r * BLOCK_COLUMNS // lanes(out[0]) + c] = over_common_points(
+                metric, rows + r, columns + c, n_times
+            )
+
+
+cdef inline void keep_nearest(
+    const floating* values, Py_ssize_t first, Py_ssize_t count,
+    floating* nearest, Py_ssize_t* indices, Py_ssize_t k,
+) noexcept nogil:
+    """Offer the divergences of ``count`` columns, from ``first`` on, to one row's heap."""
+    cdef Py_ssize_t start, j
+    cdef uint64_t close
+    for start from 0 <= start < count by DOUBLE_LANES:
+        close = lanes_at_most(load_doubles(values + start, DOUBLE_LANES), doubles(nearest[0]))
+        while close:
+            j = start + lowest_bit(close)
+            close &= close - 1
+            if j < count and precedes(values[j], first + j, nearest[0], indices[0]):
+                replace_worst(nearest, indices, k, values[j], first + j)
+
+
+def compare(
+    const floating[:, :, :, ::1] P, const int8_t[::1] p_gapped,
+    const floating[:, :, :, ::1] Q, const int8_t[::1] q_gapped, Py_ssize_t n_columns,
+    str metric, floating[:, ::1] out, Py_ssize_t[:, ::1] indices=None,
+):
+    """Write the divergences between two coded tables to ``out``.
+
+    Given ``indices``, keep only each row's smallest, as many as fit, in increasing order.
+    """
+    cdef Py_ssize_t n_rows = out.shape[0], k = out.shape[1], n_times = P.shape[1]
+    cdef Py_ssize_t width = Q.shape[3], top, left, height, count, i, j, p, q
+    cdef floating[BLOCK_ROWS][BLOCK_COLUMNS] block
+    cdef bint nearest_only = indices is not None
+    cdef int metric_index = ("kl", "symmetric_kl", "js").index(metric)
+    with nogil:
+        if nearest_only:
+            out[:, :] = INFINITY
+            indices[:, :] = -1
+        for top from 0 <= top < n_rows by BLOCK_ROWS:
+            height = min(<Py_ssize_t> BLOCK_ROWS, n_rows - top)
+            for left from 0 <= left < n_columns by BLOCK_COLUMNS:
+                count = min(<Py_ssize_t> BLOCK_COLUMNS, n_columns - left)
+                for j in range((count + width - 1) // width):
+                    for i from 0 <= i < height by TILE_ROWS:
+                        p, q = (top + i) // TILE_ROWS, left // width + j
+                        any_tile(
+                            metric_index, &P[p, 0, 0, 0], &Q[q, 0, 0, 0], n_times,
+                            p_gapped[p] or q_gapped[q], &block[i][j * width],
+                        )
+                for i in range(top, top + height):
+                    if nearest_only:
+                        keep_nearest(block[i - top], left, count, &out[i, 0], &indices[i, 0], k)
+                    else:
+                        memcpy(&out[i, left], block[i - top], count * sizeof(floating))
+        for i in range(n_rows if nearest_only else 0):
+            sort_heap(&out[i, 0], &indices[i, 0], k)
+
+
+cdef inline void any_tile(
+    int metric, const floating* rows, const floating* columns, Py_ssize_t n_times, bint gapped,
+    floating* out,
+) noexcept nogil:
+    if floating is float:
+        metric_tile(metric, rows, <const vfloat*> columns, n_times, gapped, <vfloat*> out)
+    else:
+        metric_tile(metric, rows, <const vdouble*> columns, n_times, gapped, <vdouble*> out)
+
+
+cdef inline void metric_tile(
+    int metric, const floating* rows, const vector* columns, Py_ssize_t n_times, bint gapped,
+    vector* out,
+) noexcept nogil:
+    if metric == 0:
+        tile(<Kl> 0, rows, columns, n_times, gapped, out)
+    elif metric == 1:
+        tile(<SymmetricKl> 0, rows, columns, n_times, gapped, out)
+    else:
+        tile(<JensenShannon> 0, rows, columns, n_times, gapped, out)

@@ -1,0 +1,25 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from infotide._validation import FloatArray
+
+def train_online(
+    X: FloatArray,
+    centers: FloatArray,
+    neighbors: NDArray[np.int32],
+    rate: float,
+    rate_decay: float,
+    neighbor_share: float,
+    neighbor_fade: float,
+) -> None: ...
+def assign(
+    X: FloatArray,
+    weights: FloatArray | None,
+    centers: FloatArray,
+    labels: NDArray[np.int32] | None,
+    sums: FloatArray | None,
+    errors: FloatArray | None = None,
+    largest: FloatArray | None = None,
+    farthest: FloatArray | None = None,
+) -> int: ...
+def padded(n_times: int) -> int: ...

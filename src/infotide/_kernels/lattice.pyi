@@ -1,0 +1,10 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from infotide._validation import FloatArray
+
+def smooth(sums: FloatArray, kernel: FloatArray, wraps: bool, out: FloatArray) -> None: ...
+def shorten_tour(distance: FloatArray, order: NDArray[np.intp]) -> None: ...
+def relax_grid(
+    distance: FloatArray, neighbors: NDArray[np.int32], order: NDArray[np.intp]
+) -> None: ...

@@ -1,0 +1,100 @@
+"""The map's lattice: smoothing along it, and placing similar centres side by side on it."""
+
+from libc.stdint cimport int32_t
+
+cdef double GAIN = 1e-9  # a move must gain more than rounding could
+
+
+def smooth(
+    const double[:, :, ::1] sums, const double[::1] kernel, bint wraps, double[:, :, ::1] out
+):
+    """Add to ``out`` the sums along axis 1, weighted by ``kernel[distance between nodes]``."""
+    cdef Py_ssize_t line, node, offset, other, t, length = sums.shape[1]
+    cdef Py_ssize_t reach = kernel.shape[0] - 1
+    cdef double weight
+    with nogil:
+        for line in range(sums.shape[0]):
+            for node in range(length):
+                for offset in range(-reach, reach + 1):
+                    other, weight = node + offset, kernel[offset if offset > 0 else -offset]
+                    if wraps:
+                        other += length * ((other < 0) - (other >= length))
+                    if 0 <= other < length:
+                        for t in range(sums.shape[2]):
+                            out[line, node, t] += weight * sums[line, other, t]
+
+
+cdef void reverse(Py_ssize_t[::1] order, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    while first < last:
+        order[first], order[last] = order[last], order[first]
+        first, last = first + 1, last - 1
+
+
+def shorten_tour(const double[:, ::1] distance, Py_ssize_t[::1] order):
+    """Shorten the closed tour ``order`` by reversing runs (2-opt) and moving single stops.
+
+    The first stop stays first.
+    """
+    cdef Py_ssize_t i, j, before, first, second, last, previous, after, n = order.shape[0]
+    cdef double cut
+    cdef bint improved = True
+    with nogil:
+        while improved:
+            improved = False
+            for i in range(1, n - 1):
+                for j in range(i + 1, n):
+                    before, first, second = order[i - 1], order[i], order[i + 1]
+                    previous, last, after = order[j - 1], order[j], order[j + 1 if j + 1 < n else 0]
+                    cut = distance[before, first] + distance[after, last] - GAIN
+                    if distance[before, last] + distance[first, after] < cut:
+                        reverse(order, i, j)
+                    elif (
+                        distance[before, second] + distance[first, last] + distance[first, after]
+                        < cut + distance[first, second]
+                    ):  # the first of the run goes to its end
+                        reverse(order, i, j)
+                        reverse(order, i, j - 1)
+                    elif (
+                        distance[before, last] + distance[first, last] + distance[previous, after]
+                        < cut + distance[previous, last]
+                    ):  # the last of the run goes to its start
+                        reverse(order, i, j)
+                        reverse(order, i + 1, j)
+                    else:
+                        continue
+                    improved = True
+
+
+cdef double strain(
+    const double[:, ::1] distance, const int32_t[:, ::1] neighbors, Py_ssize_t[::1] order,
+    Py_ssize_t node,
+) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t j
+    for j in range(neighbors.shape[1]):
+        if neighbors[node, j] >= 0:
+            total += distance[order[node], order[neighbors[node, j]]]
+    return total
+
+
+def relax_grid(
+    const double[:, ::1] distance, const int32_t[:, ::1] neighbors, Py_ssize_t[::1] order
+):
+    """Swap pairs in ``order`` while that lowers the summed distance between neighbours."""
+    cdef Py_ssize_t a, b
+    cdef double change
+    cdef bint improved = True
+    with nogil:
+        while improved:
+            improved = False
+            for a in range(order.shape[0]):
+                for b in range(a):
+                    change = -strain(distance, neighbors, order, a)
+                    change -= strain(distance, neighbors, order, b)
+                    order[a], order[b] = order[b], order[a]
+                    change += strain(distance, neighbors, order, a)
+                    change += strain(distance, neighbors, order, b)
+                    if change < -GAIN:
+                        improved = True
+                    else:
+                        order[a], order[b] = order[b], order[a]

@@ -1,0 +1,110 @@
+/* Vector primitives for float and double, on the vector extension of GCC and Clang.
+   simd.pxd says what each one does. Algorithms belong in Cython, not here. */
+#ifndef INFOTIDE_SIMD_H
+#define INFOTIDE_SIMD_H
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#define X86(operation) _mm512_##operation
+#define AT_MOST(suffix, a, b) X86(cmp_##suffix##_mask)(a, b, _CMP_LE_OQ)
+#define WIDEN(v) _mm512_cvtps_pd(v)
+#define FIRST_FLOATS(p, n) _mm256_maskz_loadu_ps((1u << (n)) - 1, p)
+#define FIRST_DOUBLES(p, n) _mm512_maskz_loadu_pd((1u << (n)) - 1, p)
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#define X86(operation) _mm256_##operation
+#define AT_MOST(suffix, a, b) X86(movemask_##suffix)((__typeof__(a))((a) <= (b)))
+#define WIDEN(v) _mm256_cvtps_pd(v)
+#define FIRST_FLOATS(p, n) _mm_maskload_ps(p, (__m128i)((__v4si){0, 1, 2, 3} < (int)(n)))
+#define FIRST_DOUBLES(p, n) _mm256_maskload_pd(p, (__m256i)((__v4di){0, 1, 2, 3} < (long long)(n)))
+#else
+#define VECTOR_BYTES 16
+#ifdef __SSE2__
+#define X86(operation) _mm_##operation
+#define AT_MOST(suffix, a, b) X86(movemask_##suffix)((__typeof__(a))((a) <= (b)))
+#else
+#define AT_MOST(suffix, a, b) ({ \
+    unsigned bits = 0; \
+    for (int i = 0; i < LANES(a); i++) bits |= (unsigned)(a[i] <= b[i]) << i; \
+    bits; })
+#endif
+#define WIDEN(v) __builtin_convertvector(v, vdouble)
+#define FIRST_FLOATS(p, n) ((vfloat_half){*(p)})
+#define FIRST_DOUBLES(p, n) ((vdouble){*(p)})
+#endif
+
+#ifdef X86
+#include <immintrin.h>
+#define SMALLER(suffix, a, b) X86(min_##suffix)(a, b)
+#define LARGER(suffix, a, b) X86(max_##suffix)(a, b)
+#else
+#define SMALLER(suffix, a, b) BLEND(a < b, a, b)
+#define LARGER(suffix, a, b) BLEND(a > b, a, b)
+#endif
+
+enum { FLOAT_LANES = VECTOR_BYTES / 4, DOUBLE_LANES = VECTOR_BYTES / 8 };
+
+/* Aligned as their scalars are, so a cast pointer loads and stores anywhere. */
+#define VECTOR(scalar, bytes) \
+    __attribute__((vector_size(bytes), aligned(sizeof(scalar)), may_alias))
+typedef float vfloat VECTOR(float, VECTOR_BYTES);
+typedef double vdouble VECTOR(double, VECTOR_BYTES);
+typedef float vfloat_half VECTOR(float, VECTOR_BYTES / 2);
+typedef uint32_t vfloat_bits VECTOR(uint32_t, VECTOR_BYTES);
+typedef uint64_t vdouble_bits VECTOR(uint64_t, VECTOR_BYTES);
+
+#define PRIMITIVE static inline __attribute__((always_inline))
+#define FUSED(n, name) __pyx_fuse_##n##name /* Cython's name for a function's nth specialisation */
+#define LANES(v) ((int)(sizeof(v) / sizeof((v)[0])))
+#define BLEND(mask, yes, no) \
+    ((__typeof__(yes))(((mask) & (__typeof__(mask))(yes)) | (~(mask) & (__typeof__(mask))(no))))
+
+#define DEFINE_PRIMITIVES(n, scalar, V, suffix, one, digits, bias, root_half) \
+    PRIMITIVE ptrdiff_t FUSED(n, lanes)(V v) { return LANES(v); } \
+    PRIMITIVE double FUSED(n, lane)(V v, ptrdiff_t index) { return v[index]; } \
+    PRIMITIVE V FUSED(n, like)(V v, double x) { return (scalar)x - (V){0}; } \
+    PRIMITIVE V FUSED(n, if_less)(V a, V b, V yes, V no) { return BLEND(a < b, yes, no); } \
+    PRIMITIVE V FUSED(n, if_nan)(V a, V yes, V no) { return BLEND(a != a, yes, no); } \
+    PRIMITIVE V FUSED(n, smaller)(V a, V b) { return SMALLER(suffix, a, b); } \
+    PRIMITIVE V FUSED(n, larger)(V a, V b) { return LARGER(suffix, a, b); } \
+    PRIMITIVE uint64_t FUSED(n, lanes_at_most)(V a, V b) { return (unsigned)AT_MOST(suffix, a, b); } \
+    PRIMITIVE V FUSED(n, exponent)(V v) { \
+        V##_bits biased = ((V##_bits)v + ((bias << digits) - root_half)) >> digits; \
+        V units = FUSED(n, like)(v, one << digits); /* its lowest bit is worth one */ \
+        return (V)(biased | (V##_bits)units) - (units + (scalar)bias); \
+    } \
+    PRIMITIVE V FUSED(n, significand)(V v) { \
+        V##_bits moved = (V##_bits)v + ((bias << digits) - root_half); \
+        return (V)((moved & ((one << digits) - 1)) + root_half); \
+    }
+DEFINE_PRIMITIVES(0, float, vfloat, ps, 1u, 23, 127u, 0x3f3504f3u)
+DEFINE_PRIMITIVES(1, double, vdouble, pd, UINT64_C(1), 52, UINT64_C(1023), 0x3fe6a09e667f3bcdu)
+
+PRIMITIVE vfloat floats(double x) { return (float)x - (vfloat){0}; }
+PRIMITIVE vdouble doubles(double x) { return x - (vdouble){0}; }
+
+PRIMITIVE vdouble FUSED(0, load_doubles)(const float *p, ptrdiff_t n) {
+    return WIDEN(n >= DOUBLE_LANES ? *(const vfloat_half *)p : (vfloat_half)FIRST_FLOATS(p, n));
+}
+PRIMITIVE vdouble FUSED(1, load_doubles)(const double *p, ptrdiff_t n) {
+    return n >= DOUBLE_LANES ? *(const vdouble *)p : (vdouble)FIRST_DOUBLES(p, n);
+}
+PRIMITIVE void store_floats(float *p, vdouble v) {
+    *(vfloat_half *)p = __builtin_convertvector(v, vfloat_half);
+}
+
+/* Lane i meets lane i ^ step, for each power of two. */
+#define BUTTERFLY(V, v, combined) \
+    _Pragma("GCC unroll 4") for (int step = LANES(v) / 2; step; step /= 2) { \
+        V partner = v; \
+        _Pragma("GCC unroll 16") for (int i = 0; i < LANES(v); i++) partner[i] = v[i ^ step]; \
+        v = combined; \
+    }
+PRIMITIVE double lane_sum(vdouble v) { BUTTERFLY(vdouble, v, v + partner) return v[0]; }
+PRIMITIVE vfloat lane_min(vfloat v) { BUTTERFLY(vfloat, v, SMALLER(ps, v, partner)) return v; }
+
+#define lowest_bit(bits) __builtin_ctzll(bits)
+#define prefetch(address) __builtin_prefetch(address)
+#endif

@@ -1,0 +1,213 @@
+"""A table of profiles in any storage, read a chunk of rows at a time.
+
+Arrays in memory, sparse matrices, memory maps, Zarr, HDF5 and Dask arrays all reach the kernels as
+the same `Chunk`, so one loop serves them all.
+"""
+
+import math
+import mmap
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from infotide._parallel import chunk_slices, map_chunks, run_chunks
+from infotide._validation import FloatArray, as_floats, float_dtype, is_sparse, row_labels
+
+Result = TypeVar("Result")
+
+_CACHED_VALUES = 2**16
+_LARGEST_READ = 2**23  # values that one thread reads from a store at once
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows as a C-ordered float array, and what is needed to name one."""
+
+    values: FloatArray
+    weights: FloatArray | None
+    span: slice
+    name: str
+    index: Any
+
+    def check(self, invalid_row: int) -> None:
+        """Raise if a kernel found an invalid row, which it reports as -1 otherwise."""
+        if invalid_row >= 0:
+            row = self.span.start + invalid_row
+            refuse_row(self.name, row, self.index, self.values[invalid_row])
+
+
+def refuse_row(name: str, row: object, index: Any, values: FloatArray) -> None:
+    """Raise the error for a row that holds a negative or infinite value."""
+    column = int(np.argmax((values < 0) | np.isinf(values)))
+    label = "" if index is None else f" ({index[row]!r})"
+    place = f"{name} has {values[column]:g} in row {row}{label}, column {column}"
+    if np.isinf(values[column]):
+        raise ValueError(f"{place}. Replace infinite values, with NaN where they are missing.")
+    raise ValueError(
+        f"Negative values in data: {place}. Profiles need linear, non-negative values: "
+        "undo a log scale (2**X for log2), and do not use z-scores."
+    )
+
+
+class Rows:
+    """A genes x samples table, with optional weights for its rows."""
+
+    def __init__(self, table: Any, name: str = "X", weights: Any = None) -> None:
+        self.name = name
+        self.index = row_labels(table)
+        self.is_dask = hasattr(table, "to_delayed") and hasattr(table, "rechunk")
+        self.is_store = self.is_dask or type(table).__module__.startswith(("zarr.", "h5py."))
+        if not (self.is_store or is_sparse(table) or _is_numeric_array(table)):
+            table = as_floats(table, name)
+        if self.is_dask and math.isnan(sum(table.shape)):
+            table = table.compute_chunk_sizes()
+        _check_shape(table.shape, name)
+        if is_sparse(table):
+            table = table.tocsr()
+        self.table = table
+        self.n_rows, self.n_times = table.shape
+        self.dtype = float_dtype(table.dtype)
+        self.weights = None if weights is None else _check_weights(weights, self.n_rows)
+
+    def hold(self, n_jobs: int | None) -> None:
+        """Get ready for many passes: a strided array in memory is put in C order, once."""
+        source = self.table
+        if isinstance(source, np.ndarray) and not source.flags.c_contiguous and not _mapped(source):
+            self.table = np.empty(source.shape, source.dtype.newbyteorder("="))
+            spans = chunk_slices(self.n_rows, 2 * self.n_times)
+            run_chunks(lambda span: np.copyto(self.table[span], source[span]), spans, n_jobs)
+
+    def read(self, span: slice) -> Chunk:
+        """Return the rows in ``span``."""
+        weights = None if self.weights is None else self.weights[span]
+        return Chunk(_contiguous(self.table[span], self.name), weights, span, self.name, self.index)
+
+    def subset(self, positions: NDArray[np.intp]) -> "Rows":
+        """Return the rows at increasing ``positions`` as a table in memory."""
+        in_memory = isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous
+        if in_memory and len(positions) == self.n_rows:
+            return self
+        weights = None if self.weights is None else self.weights[positions]
+        return Rows(self._take(positions), self.name, weights)
+
+    def gather(self, positions: NDArray[np.intp], ns_per_row: float) -> Iterator[FloatArray]:
+        """Yield the rows at ``positions``, in that order, a chunk at a time."""
+        size = max(min(_CACHED_VALUES // self.n_times, int(1e8 / ns_per_row)), 1)
+        # A store is read through for each batch, so its batches are large.
+        batch = size * max(_LARGEST_READ // (size * self.n_times), 1) if self.is_store else size
+        for start in range(0, len(positions), batch):
+            taken = self._take(positions[start : start + batch])
+            yield from (taken[first : first + size] for first in range(0, len(taken), size))
+
+    def map(
+        self,
+        function: Callable[[Chunk], Result],
+        ns_per_row: float,
+        n_jobs: int | None,
+        multiple: int = 1,
+    ) -> Iterator[Result]:
+        """Yield ``function(chunk)`` for each chunk in order: on threads, or on Dask's workers."""
+        if self.is_dask:
+            return self._map_blocks(function)
+        spans = self._spans(ns_per_row, multiple)
+        return map_chunks(lambda span: function(self.read(span)), spans, n_jobs)
+
+    def _spans(self, ns_per_row: float, multiple: int) -> list[slice]:
+        if self.is_store and self.table.chunks:
+            # Whole stored chunks, so that none is decompressed twice.
+            multiple = min(self.table.chunks[0], max(_LARGEST_READ // self.n_times, 1))
+        return chunk_slices(self.n_rows, ns_per_row, multiple)
+
+    def _map_blocks(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+        import dask
+
+        table = self.table.rechunk({1: -1})
+        stops = np.cumsum(table.chunks[0]).tolist()
+        apply = dask.delayed(_apply_to_block)
+        tasks = []
+        for block, start, stop in zip(table.to_delayed()[:, 0], [0, *stops], stops, strict=False):
+            if start < stop:
+                weights = None if self.weights is None else self.weights[start:stop]
+                tasks.append(apply(function, block, weights, start, self.name))
+        return iter(dask.compute(*tasks))
+
+    def _take(self, positions: NDArray[np.intp]) -> FloatArray:
+        if isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
+            return _contiguous(self.table.take(positions, axis=0), self.name)
+        if not self.is_store:
+            return _contiguous(self.table[positions], self.name)
+        # A store is slow at scattered rows, so each chunk is read whole and picked from.
+        order = np.argsort(positions)
+        taken = np.empty((len(positions), self.n_times), self.dtype)
+        filled = 0
+        for picked in self.map(partial(_pick, positions=positions[order]), self.n_times, None):
+            taken[order[filled : filled + len(picked)]] = picked
+            filled += len(picked)
+        return taken
+
+
+def _pick(chunk: Chunk, positions: NDArray[np.intp]) -> FloatArray:
+    first, last = np.searchsorted(positions, (chunk.span.start, chunk.span.stop))
+    return chunk.values[positions[first:last] - chunk.span.start]
+
+
+def _contiguous(values: Any, name: str) -> FloatArray:
+    """Return ``values`` as a native, C-ordered float array."""
+    if type(values) is np.ndarray and values.dtype in (np.float32, np.float64):
+        flags = values.flags
+        if flags.c_contiguous and flags.aligned:
+            return values
+    return np.ascontiguousarray(as_floats(values, name))
+
+
+def _apply_to_block(
+    function: Callable[[Chunk], Result],
+    block: Any,
+    weights: FloatArray | None,
+    start: int,
+    name: str,
+) -> Result:
+    span = slice(start, start + block.shape[0])
+    return function(Chunk(_contiguous(block, name), weights, span, name, None))
+
+
+def _is_numeric_array(table: Any) -> bool:
+    """Tell whether ``table`` can be converted a chunk at a time, with no copy of the whole."""
+    return type(table) in (np.ndarray, np.memmap) and table.dtype.kind in "biuf"
+
+
+def _mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} has shape {shape}, not genes x samples. "
+            f"Reshape your data: {name}.reshape(1, -1) for a single gene."
+        )
+    if shape[1] == 0:
+        raise ValueError(
+            f"{name} has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
+            "Give one column for each time point."
+        )
+
+
+def _check_weights(values: Any, n_rows: int) -> FloatArray:
+    weights = as_floats(values, "sample_weight")
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows} rows."
+        )
+    weights = np.ascontiguousarray(np.broadcast_to(weights, n_rows), np.float64)
+    valid = (weights >= 0) & (weights <= 1e100)
+    if not valid.all():
+        row = valid.argmin()
+        raise ValueError(
+            f"sample_weight is {weights[row]:g} for row {row}. Give weights from 0 to 1e100."
+        )
+    return weights
