@@ -6,13 +6,17 @@ Importing the package loads nothing heavy: each name loads its module on first u
 from importlib import import_module
 
 _HOMES: dict[str, str] = {
+    "KLSOM": "cluster",
     "TemporalMI": "temporal",
     "TemporalPatterns": "temporal",
     "MINetwork": "network",
     "entropy_variation": "information",
+    "kl_divergence": "divergence",
     "mutual_info": "information",
     "mutual_info_scores": "information",
     "mutual_info_test": "information",
+    "nearest_profiles": "divergence",
+    "pairwise_divergence": "divergence",
     "pairwise_mutual_info": "information",
     "quadtree_boxes": "information",
     "read_table": "data",

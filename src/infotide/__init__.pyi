@@ -1,4 +1,8 @@
+from infotide.cluster import KLSOM as KLSOM
 from infotide.data import read_table as read_table
+from infotide.divergence import kl_divergence as kl_divergence
+from infotide.divergence import nearest_profiles as nearest_profiles
+from infotide.divergence import pairwise_divergence as pairwise_divergence
 from infotide.information import entropy_variation as entropy_variation
 from infotide.information import mutual_info as mutual_info
 from infotide.information import mutual_info_scores as mutual_info_scores

@@ -1,0 +1,5 @@
+"""Clustering genes by the shape of their profiles, and judging the clusters."""
+
+from infotide.cluster.som import KLSOM
+
+__all__ = ["KLSOM"]

@@ -1,0 +1,191 @@
+"""The epoch loops of the batch and online rules, and the search that follows the batch rule."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from infotide import _kernels
+from infotide._rows import Rows
+from infotide._validation import FloatArray
+from infotide.cluster._lattice import Lattice
+from infotide.cluster._tally import Misfit, Tally, tally
+from infotide.divergence import nearest_profiles
+
+LAST_RADIUS = 0.4  # of the batch kernel, in nodes: a neighbour then counts for 4%
+NEIGHBOR_SHARE = 0.5  # of the online winner's rate, at the start
+NEIGHBOR_SPAN = 0.7  # of an online run, after which neighbours no longer move
+
+_SEARCH_STRIDE = 1.7  # overshooting the mean lets a few epochs do the work of many
+_SEARCH_SLACK = 0.02  # how much worse than the best a map may be and still be searched from
+_NO_DIVERGENCE = 1e-14  # profiles nearer than this are the same but for rounding
+
+
+class Map(NamedTuple):
+    """Trained centres, with the pass that assigned every gene to them."""
+
+    centers: FloatArray
+    assignment: Tally
+    n_epochs: int
+
+    @property
+    def inertia(self) -> float:
+        return self.assignment.inertia
+
+
+def as_centers(shares: FloatArray) -> FloatArray:
+    """Return non-negative rows as centres: strictly positive, and summing to one."""
+    shares = np.ascontiguousarray(shares, np.float64)
+    return _kernels.centers.recenter(shares, np.ones_like(shares))[0]
+
+
+@dataclass
+class Trainer:
+    """Trains maps of one shape on one table."""
+
+    rows: Rows
+    lattice: Lattice
+    rng: np.random.Generator
+    n_jobs: int | None
+    callback: Callable[[FloatArray], object] | None
+
+    def anneal(self, centers: FloatArray, radii: Sequence[float]) -> FloatArray:
+        """Run one batch epoch at each radius of the neighbourhood."""
+        for radius in radii:
+            sums = self.lattice.smooth(tally(self.rows, centers, self.n_jobs).sums, radius)
+            centers = _kernels.centers.recenter(sums, centers)[0]
+            self._report(centers)
+        return centers
+
+    def converge(self, centers: FloatArray, max_iter: int, tol: float) -> tuple[FloatArray, int]:
+        """Run batch epochs with no smoothing; return the centres and the number of epochs."""
+        n_empty = 0
+        for epoch in range(max_iter):
+            epoch_tally = tally(self.rows, centers, self.n_jobs, misfit=n_empty > 0)
+            centers, n_empty, gain = _kernels.centers.recenter(epoch_tally.sums, centers)
+            if n_empty and epoch_tally.misfit:
+                _reseed(centers, epoch_tally, step=0.1)
+            self._report(centers)
+            if gain < tol and not n_empty:
+                return centers, epoch + 1
+        return centers, max_iter
+
+    def present(
+        self,
+        centers: FloatArray,
+        draw_order: Callable[[], NDArray[np.intp]],
+        rates: tuple[float, float],
+        max_iter: int,
+        tol: float,
+    ) -> tuple[FloatArray, int]:
+        """Run online epochs; return the centres and the number of epochs.
+
+        The winner's rate falls geometrically between ``rates``, and the neighbours' share of it
+        falls linearly to zero.
+        """
+        step = 0
+        for epoch in range(max_iter):
+            order, before, centers = draw_order(), centers, centers.copy()
+            n_steps = max_iter * len(order)
+            decay = (rates[1] / rates[0]) ** (1 / n_steps)
+            fade = NEIGHBOR_SHARE / (NEIGHBOR_SPAN * n_steps)
+            for genes in self.rows.gather(order, ns_per_row=50 + 0.05 * centers.size):
+                rate, share = rates[0] * decay**step, NEIGHBOR_SHARE - fade * step
+                _kernels.kohonen.train_online(
+                    genes, centers, self.lattice.neighbors, rate, decay, share, fade
+                )
+                step += len(genes)
+            centers, _, gain = _kernels.centers.recenter(centers, before)
+            self._report(centers)
+            if gain < tol and step >= NEIGHBOR_SPAN * n_steps:
+                return centers, epoch + 1
+        return centers, max_iter
+
+    def search(self, centers: FloatArray) -> FloatArray:
+        """Look for a better optimum by restarts that each begin from a good map.
+
+        A restart splits every node in two, trains briefly, and merges back by Ward's rule, so
+        nodes move from where they save little to where they save much.
+        """
+        n_nodes = len(centers)
+        # Few nodes have few optima, and with many the luck of each region averages out.
+        n_restarts = min(3 * n_nodes, 32, max(512 // n_nodes, 3))
+        least, best, misfit = self._judge(centers)
+        for restart in range(n_restarts):
+            steps = 10 ** self.rng.uniform(-2, 0, (n_nodes, 1))
+            strays = self.rng.random(n_nodes) < 0.5
+            steps[strays] *= 0.3
+            aims = np.where(strays, self.rng.integers(n_nodes, size=n_nodes), np.arange(n_nodes))
+            twins = as_centers(centers + steps * (misfit.farthest[aims] - centers))
+            doubled = self._hurry(np.concatenate([centers, twins]), 3)
+            sums = _kernels.centers.merge(tally(self.rows, doubled, self.n_jobs).sums, n_nodes)
+            inertia, trial, trial_misfit = self._judge(self._hurry(as_centers(sums), 1))
+            if inertia < least * (1 + _SEARCH_SLACK * (1 - restart / n_restarts)):
+                centers, misfit = trial, trial_misfit
+            if inertia < least * (1 - 1e-9):
+                least, best = inertia, trial
+            self._report(best)
+        return best
+
+    def finish(self, centers: FloatArray, n_epochs: int, *, arrange: bool) -> Map:
+        """Assign every gene, first giving each empty node a gene of its own."""
+        # A node on a gene keeps that gene, so each attempt fills at least one for good.
+        for _ in range(len(centers) + 1):
+            centers = self.lattice.arrange(centers) if arrange else centers
+            assignment = tally(self.rows, centers, self.n_jobs, misfit=True, labels=True)
+            n_filled = np.count_nonzero(assignment.sums.any(axis=1))
+            if n_filled == len(centers) or not _reseed(centers, assignment, step=1):
+                break
+        if n_filled < len(centers) or _has_twins(centers, assignment):
+            raise ValueError(
+                f"n_clusters is {len(centers)}, but X has fewer distinct profiles than that; rows "
+                "in proportion have the same one. Ask for fewer clusters."
+            )
+        return Map(centers, assignment, n_epochs)
+
+    def _report(self, centers: FloatArray) -> None:
+        if self.callback:
+            self.callback(centers)
+
+    def _hurry(self, centers: FloatArray, n_epochs: int) -> FloatArray:
+        for _ in range(n_epochs):
+            sums = tally(self.rows, centers, self.n_jobs).sums
+            centers = _kernels.centers.recenter(sums, centers, _SEARCH_STRIDE)[0]
+        return centers
+
+    def _judge(self, centers: FloatArray) -> tuple[float, FloatArray, Misfit]:
+        """Run an epoch; return the inertia after it, the new centres and the misfit before it."""
+        judged = tally(self.rows, centers, self.n_jobs, misfit=True)
+        means = _kernels.centers.recenter(judged.sums, centers)[0]
+        assert judged.misfit
+        return judged.inertia - (judged.sums * np.log(means / centers)).sum(), means, judged.misfit
+
+
+def _reseed(centers: FloatArray, assignment: Tally, step: float) -> bool:
+    """Put empty nodes ``step`` of the way from the costliest centres to their farthest genes."""
+    misfit = assignment.misfit
+    assert misfit
+    empty = np.flatnonzero(~assignment.sums.any(axis=1))
+    donors = np.argsort(-misfit.errors, kind="stable")
+    # The floor under centres leaves a gene with zeros a little way even from its own profile.
+    floor = _NO_DIVERGENCE + 2e-12 * (misfit.farthest == 0).sum(axis=1)
+    donors = donors[(misfit.largest > floor)[donors]][: len(empty)]
+    seeds = (1 - step) * centers[donors] + step * misfit.farthest[donors]
+    centers[empty[: len(donors)]] = as_centers(seeds)
+    return len(donors) > 0
+
+
+def _has_twins(centers: FloatArray, assignment: Tally) -> bool:
+    """Tell whether two nodes share out the genes of one profile, which differ only by rounding."""
+    assert assignment.misfit
+    exact = centers[assignment.misfit.largest < _NO_DIVERGENCE + 2e-12 * centers.shape[1]]
+    return len(exact) > 1 and nearest_profiles(exact, exact, 2)[1][:, 1].min() < _NO_DIVERGENCE
+
+
+def shrinking_radii(first: float, last: float, n_epochs: int) -> list[float]:
+    """Return radii that fall geometrically, ending at ``last``."""
+    ratio = math.log(max(first, last) / last) / max(n_epochs - 1, 1)
+    return [last * math.exp(ratio * left) for left in reversed(range(n_epochs))]

@@ -1,0 +1,269 @@
+"""The self-organizing map under KL divergence, as a scikit-learn estimator."""
+
+from collections.abc import Callable
+from itertools import count
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from infotide import _kernels
+from infotide._rows import Rows
+from infotide._validation import (
+    FloatArray,
+    Seed,
+    as_floats,
+    check_integer,
+    check_option,
+    check_random_state,
+)
+from infotide.cluster._fitting import Fit, Plan
+from infotide.cluster._lattice import Lattice
+from infotide.cluster._tally import Tally, tally
+from infotide.cluster._training import Trainer, as_centers
+from infotide.divergence import pairwise_divergence
+
+MAX_CLUSTERS = 65_536
+
+
+class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """Cluster genes by the shape of their profiles, with a self-organizing map under KL divergence.
+
+    A gene's profile is its row divided by the row's sum, and it belongs to the centre ``c`` with
+    the least D(profile||c). Values are linear and non-negative, and NaN means missing. A row with
+    nothing above zero, or with only one value present, has no profile: its label is -1 and it moves
+    no centre.
+
+    ``X`` may be an array, a DataFrame, a sparse matrix, or a memory-mapped, Zarr, HDF5 or Dask
+    array. All but the first two are read a chunk at a time.
+
+    Parameters
+    ----------
+    n_clusters : int
+        Nodes in the map, at most 65,536. None is left empty.
+    algorithm : {"batch", "online"}
+        The batch rule, or the gene-by-gene rule of Kasturi, Acharya and Ramanathan (2003).
+    topology : {"chain", "ring", "grid"}
+        Which nodes are neighbours. Cluster numbers run from early to late peaks; a ring suits
+        cyclic data, and a grid is numbered row by row.
+    grid_shape : (int, int), optional
+        Rows and columns of the grid; by default as square as ``n_clusters`` allows.
+    init : {"auto", "uniform"} or array-like of shape (n_clusters, n_times)
+        A map ordered on a small sample; the paper's draw within each time point's range; or your
+        own centres, which keep their numbers and get no batch smoothing.
+    n_init : int or "auto"
+        Independent starts, of which the best is kept. With "auto", the batch rule restarts from its
+        own best map, splitting and merging nodes, which finds better clusters in less time. That
+        search is skipped for your own centres, for ``tol=0`` and above 512 nodes.
+    max_iter : int or "auto"
+        Epochs in a start. "auto" is 300 for the batch rule, and online enough for 10,000 steps a
+        node, up to 100.
+    tol : float
+        Stop when an epoch lowers the divergence by less than this share of the information that
+        the centres hold. Zero runs all ``max_iter`` epochs.
+    learning_rate : (float, float)
+        The online winner's rate at the first and the last step.
+    callback : callable, optional
+        Called as ``callback(n_rounds, centers)`` after each epoch and each restart of the search.
+    n_jobs : int, optional
+        Threads; by default all cores. It never changes the result.
+    random_state : int, Generator or RandomState, optional
+        Seed of the start, the search and the online order.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_times)
+        Strictly positive profiles, in float64.
+    labels_ : ndarray of shape (n_genes,)
+        Each gene's nearest centre, or -1.
+    inertia_ : float
+        The weighted sum of the genes' divergences from their centres, in nats.
+    n_iter_ : int
+        Epochs that the kept start ran, apart from the search.
+    neighbors_ : ndarray of shape (n_clusters, 2) or (n_clusters, 4)
+        Each node's neighbours on the map, with -1 beyond an edge.
+
+    Examples
+    --------
+    >>> X = [[9, 3, 1], [80, 30, 10], [1, 3, 9], [2, 5, 20], [0, 0, 0]]
+    >>> KLSOM(n_clusters=2, random_state=0).fit(X).labels_.tolist()
+    [0, 0, 1, 1, -1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 16,
+        *,
+        algorithm: Literal["batch", "online"] = "batch",
+        topology: Literal["chain", "ring", "grid"] = "chain",
+        grid_shape: tuple[int, int] | None = None,
+        init: Literal["auto", "uniform"] | ArrayLike = "auto",
+        n_init: int | Literal["auto"] = "auto",
+        max_iter: int | Literal["auto"] = "auto",
+        tol: float = 1e-5,
+        learning_rate: tuple[float, float] = (0.3, 0.002),
+        callback: Callable[[int, FloatArray], object] | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.algorithm = algorithm
+        self.topology = topology
+        self.grid_shape = grid_shape
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.learning_rate = learning_rate
+        self.callback = callback
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the map on ``X``, genes x samples. ``y`` is ignored.
+
+        Raises
+        ------
+        ValueError
+            If a value is negative or infinite, or there are fewer distinct profiles than clusters.
+        """
+        rows = Rows(X, weights=sample_weight)
+        if rows.n_times < 2:
+            raise ValueError("X has 1 feature(s), and a profile needs two time points or more.")
+        n_clusters = check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+        lattice = Lattice.build(self.topology, n_clusters, self.grid_shape)
+        rng = check_random_state(self.random_state)
+        trainer = Trainer(rows, lattice, rng, self.n_jobs, self._reporter())
+        fitted = Fit(trainer, self._plan(rows.n_times)).run()
+
+        validate_data(self, X, skip_check_array=True)
+        self.n_features_in_ = rows.n_times
+        self.neighbors_ = lattice.neighbors
+        self.n_iter_ = fitted.n_epochs
+        self._sums = fitted.assignment.sums
+        self._keep(fitted.centers, fitted.assignment)
+        return self
+
+    def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Add more genes, so that each centre is the mean of all the genes that it has won.
+
+        The first call is `fit`, so give it a fair sample. ``labels_`` and ``inertia_`` then
+        describe the latest ``X``.
+        """
+        if not hasattr(self, "cluster_centers_"):
+            return self.fit(X, sample_weight=sample_weight)
+        rows, centers = self._check(X, sample_weight)
+        self._sums = np.add(self._sums, tally(rows, centers, self.n_jobs).sums)
+        centers = _kernels.centers.recenter(self._sums.reshape(centers.shape), centers)[0]
+        self._keep(centers, tally(rows, centers, self.n_jobs, misfit=True, labels=True))
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.int32]:
+        """Return each gene's nearest centre, or -1 where it has no profile."""
+        labels = tally(*self._check(X), self.n_jobs, labels=True).labels
+        assert labels is not None
+        return labels
+
+    def transform(self, X: Any) -> FloatArray:
+        """Return each gene's divergence from each centre, or NaN where it has no profile."""
+        rows, centers = self._check(X)
+        return pairwise_divergence(rows.table, centers.astype(rows.dtype), n_jobs=self.n_jobs)
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return minus the weighted sum of divergences, so that higher is better."""
+        return -tally(*self._check(X, sample_weight), self.n_jobs, misfit=True).inertia
+
+    def membership(self, X: Any) -> Any:
+        """Score how well each gene belongs to each cluster, from 0 to 1 and summing to one.
+
+        This is the membership of fuzzy c-means with divergence for squared distance, proportional
+        to ``divergence ** -sqrt(n_times - 1)``. It is a score, not a probability.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_genes, n_clusters)
+            NaN where a gene has no profile. It is a DataFrame if ``X`` is one.
+        """
+        rows, centers = self._check(X)
+        scores = pairwise_divergence(rows.table, centers.astype(rows.dtype), n_jobs=self.n_jobs)
+        np.maximum(scores, 1e-30, out=scores)
+        np.divide(scores.min(axis=1, keepdims=True), scores, out=scores)
+        scores **= (rows.n_times - 1) ** 0.5
+        scores /= scores.sum(axis=1, keepdims=True)
+        return scores if rows.index is None else type(X)(scores, rows.index)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.positive_only = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _keep(self, centers: FloatArray, assignment: Tally) -> None:
+        self.cluster_centers_ = centers
+        self.labels_ = assignment.labels
+        self.inertia_ = assignment.inertia
+
+    def _check(self, X: Any, weights: ArrayLike | None = None) -> tuple[Rows, FloatArray]:
+        """Return new data and the centres, both fit to be trusted by the kernels."""
+        check_is_fitted(self, "cluster_centers_")
+        rows = Rows(X, weights=weights)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        centers = _check_centers(self.cluster_centers_, "cluster_centers_", rows.n_times)
+        return rows, centers
+
+    def _plan(self, n_times: int) -> Plan:
+        check_option("algorithm", self.algorithm, ("batch", "online"))
+        init: Any = self.init
+        if isinstance(init, str):
+            check_option("init", init, ("auto", "uniform"))
+        elif len(init := _check_centers(init, "init", n_times)) != self.n_clusters:
+            raise ValueError(f"init has {len(init)} rows. Give one for each of n_clusters.")
+        if not (isinstance(self.tol, Real) and self.tol >= 0):
+            raise ValueError(f"tol is {self.tol!r}. Give a number of 0 or more.")
+        rates = as_floats(self.learning_rate, "learning_rate")
+        if rates.shape != (2,) or not 1 >= rates[0] >= rates[1] > 0:
+            raise ValueError(
+                f"learning_rate is {self.learning_rate!r}. Give (first, last), with "
+                "1 >= first >= last > 0."
+            )
+        n_init, max_iter = (
+            None if isinstance(value, str) and value == "auto" else check_integer(name, value, 1)
+            for name, value in (("n_init", self.n_init), ("max_iter", self.max_iter))
+        )
+        online = self.algorithm == "online"
+        return Plan(online, init, n_init, max_iter, self.tol, tuple(rates.tolist()))
+
+    def _reporter(self) -> Callable[[FloatArray], object] | None:
+        callback, rounds = self.callback, count(1)
+        return callback and (lambda centers: callback(next(rounds), centers.copy()))
+
+
+def _check_centers(values: Any, name: str, n_times: int) -> FloatArray:
+    centers = np.ascontiguousarray(as_floats(values, name), np.float64)
+    if centers.ndim != 2 or centers.shape[1] != n_times or not len(centers):
+        raise ValueError(
+            f"{name} has shape {centers.shape}. Give clusters x {n_times} time points."
+        )
+    totals = centers.sum(axis=1)
+    valid = (centers >= 0).all(axis=1) & (totals > 0) & (totals < np.inf)
+    if not valid.all():
+        raise ValueError(
+            f"Row {valid.argmin()} of {name} is not a profile. Give finite, non-negative values "
+            "with at least one above zero."
+        )
+    # Fitted centres pass untouched, so that predict repeats the fit's labels to the last bit.
+    return (
+        centers if centers.min() > 5e-13 and abs(totals - 1).max() < 1e-12 else as_centers(centers)
+    )
