@@ -67,6 +67,7 @@ def unrelated_genes(rng, n_genes=200):
         steps = rng.normal(size=shape) * np.sqrt(np.diff(uneven, prepend=0))
         replicated = np.repeat(walks[:, : n // 3], 3, axis=1)
         replicated += 0.3 * rng.normal(size=replicated.shape)
+        repeated = {"times": np.repeat(np.arange(n // 3), 3), "series": np.tile([0, 1, 2], n // 3)}
         tables |= {
             ("Gaussian", n): (rng.normal(size=shape), {}),
             ("zero-inflated counts", n): (
@@ -77,7 +78,8 @@ def unrelated_genes(rng, n_genes=200):
             ("random walks", n): (walks, even),
             ("walks, 10% missing", n): (np.where(rng.random(shape) < 0.1, np.nan, walks), even),
             ("walks at uneven times", n): (steps.cumsum(axis=1), {"times": uneven}),
-            ("walks with replicates", n): (replicated, {"times": np.repeat(np.arange(n // 3), 3)}),
+            ("walks with replicates", n): (replicated, {"times": repeated["times"]}),
+            ("one walk in three series", n): (replicated, repeated),
             ("counts of walks", n): (rng.poisson(np.exp(walks / 3)), even),
             ("walks, times not given", n): (walks, {}),
         }

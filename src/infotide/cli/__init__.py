@@ -2,8 +2,13 @@
 
 import click
 
+from infotide.cli._network import network
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="infotide")
 def main() -> None:
     """Find temporal patterns in gene expression."""
+
+
+main.add_command(network)

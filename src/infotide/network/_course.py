@@ -1,5 +1,6 @@
 """Samples that form one or more time courses."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ MAX_SERIES_LENGTH = 3_000
 
 
 class Series(NamedTuple):
-    """The samples of one course, in order of time."""
+    """The courses that were sampled at one list of times."""
 
-    columns: NDArray[np.intp]
+    columns: NDArray[np.intp]  # a row for each course, in order of time
     times: FloatArray
 
     def modes(self) -> FloatArray:
@@ -37,7 +38,7 @@ def read_course(X: Any, n_samples: int, times: Any, series: Any) -> list[Series]
         if series is not None:
             raise ValueError("series is given without times. Give each sample's time too.")
         return []
-    times = as_floats(_per_sample(X, n_samples, times, "times"), "times").astype(np.float64)
+    times = as_floats(_per_sample(X, n_samples, times, "times"), "times").astype(float) + 0.0
     if not np.isfinite(times).all():
         raise ValueError("times holds a missing or infinite value. Give each sample's time.")
     labels = np.zeros(n_samples, int)
@@ -52,7 +53,10 @@ def read_course(X: Any, n_samples: int, times: Any, series: Any) -> list[Series]
             "Average neighbouring samples into bins of time."
         )
     members = np.split(np.lexsort((times, labels)), np.cumsum(sizes)[:-1])
-    return [Series(columns, times[columns]) for columns in members]
+    alike = defaultdict(list)
+    for columns in members:
+        alike[times[columns].tobytes()].append(columns)
+    return [Series(np.array(rows), times[rows[0]]) for rows in alike.values()]
 
 
 def lag_course(
@@ -64,12 +68,18 @@ def lag_course(
     """
     earlier, later, lagged, start = [values[:, :0]], [values[:, :0]], [], 0
     for series in course:
-        means = pd.DataFrame(values[:, series.columns].T).groupby(series.times).mean()
-        if (n_pairs := len(means) - lag) > 0:
-            earlier.append(means.to_numpy().T[:, :-lag])
-            later.append(means.to_numpy().T[:, lag:])
-            lagged.append(Series(start + np.arange(n_pairs), means.index.to_numpy()[lag:]))
-            start += n_pairs
+        times, starts = np.unique(series.times, return_index=True)
+        if len(times) <= lag:
+            continue
+        samples = values[:, series.columns]
+        n_present = np.add.reduceat(~np.isnan(samples), starts, axis=2, dtype=float)
+        means = np.add.reduceat(np.nan_to_num(samples), starts, axis=2, dtype=float)
+        means /= np.where(n_present, n_present, np.nan)
+        earlier.append(means[..., :-lag].reshape(len(values), -1))
+        later.append(means[..., lag:].reshape(len(values), -1))
+        columns = start + np.arange(later[-1].shape[1])
+        lagged.append(Series(columns.reshape(len(series.columns), -1), times[lag:]))
+        start += len(columns)
     return np.hstack(earlier), np.hstack(later), lagged
 
 

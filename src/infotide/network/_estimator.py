@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from infotide.network._sweep import MAX_GENES, MIN_SAMPLES, Genes, Pairs, Rule, 
 
 MAX_SAMPLES = 1_000_000
 MAX_EDGES = 50_000_000
+_DEFAULT_TOP_K = 50
 _MAX_UNCONFIRMED_EDGES = 20_000_000
 
 
@@ -40,8 +41,9 @@ class MINetwork(BaseEstimator):
         How edges are scored. ``"clr"``: by how far their information stands above the other pairs
         of their two genes. ``"relevance"``: by the information itself. ``"aracne"``: likewise,
         but an edge is dropped if two stronger kept edges join its genes through a third.
-    top_k : int or None
-        Keep each gene's ``top_k`` partners of most information; None keeps all.
+    top_k : int, None or "auto"
+        Keep each gene's ``top_k`` partners of most information; None keeps all. ``"auto"`` is 50,
+        or None if ``fdr`` is given.
     fdr : float or None
         Keep only edges whose q-value is at most this.
     regulators : list, optional
@@ -84,7 +86,7 @@ class MINetwork(BaseEstimator):
         self,
         algorithm: str = "clr",
         *,
-        top_k: int | None = 50,
+        top_k: int | Literal["auto"] | None = "auto",
         fdr: float | None = None,
         regulators: Iterable[Hashable] | None = None,
         lag: int = 0,
@@ -178,7 +180,8 @@ class MINetwork(BaseEstimator):
         n_sources, (n_genes, n_samples) = len(sources.values), targets.values.shape
         directed = bool(self.lag)
         n_pairs = n_sources * (n_genes - 1) - (not directed) * n_sources * (n_sources - 1) // 2
-        top_k = self.top_k if self.top_k and self.top_k < n_genes - 1 else None
+        top_k = (None if self.fdr else _DEFAULT_TOP_K) if self.top_k == "auto" else self.top_k
+        top_k = top_k if top_k and top_k < n_genes - 1 else None
         if top_k or self.fdr is None:
             _check_edge_count(n_genes * top_k if top_k else n_pairs)
 
@@ -197,7 +200,7 @@ class MINetwork(BaseEstimator):
         passes = p <= fdr
         if not top_k and self.fdr and n_pairs > _MAX_UNCONFIRMED_EDGES:
             counts = run(np.zeros_like(passes)).level_counts
-            passes = q_values(p, counts) <= fdr
+            passes = p <= p[q_values(p, counts) <= fdr].max(initial=0)
             _check_edge_count(counts[passes].sum())
         found = run(passes)
         q = q_values(p, found.level_counts)
@@ -241,7 +244,7 @@ class MINetwork(BaseEstimator):
     def _check_parameters(self) -> None:
         check_option("algorithm", self.algorithm, ("clr", "relevance", "aracne"))
         check_integer("lag", self.lag, 0)
-        if self.top_k is not None:
+        if self.top_k not in (None, "auto"):
             check_integer("top_k", self.top_k, 1)
         if self.fdr is not None and not (isinstance(self.fdr, Real) and 0 < self.fdr <= 1):
             raise ValueError(f"fdr is {self.fdr!r}. Give a rate above 0 and up to 1, such as 0.05.")
@@ -250,9 +253,8 @@ class MINetwork(BaseEstimator):
 
 
 def _check_table(X: Any) -> FloatArray:
-    if len(shape := getattr(X, "shape", ())) == 2 and (
-        shape[0] > MAX_GENES or shape[1] > MAX_SAMPLES
-    ):
+    shape: tuple[int, ...] = getattr(X, "shape", ())  # known before a sparse table is expanded
+    if len(shape) == 2 and (shape[0] > MAX_GENES or shape[1] > MAX_SAMPLES):
         raise ValueError(
             f"X has {shape[0]:,} genes and {shape[1]:,} samples; the limits are {MAX_GENES:,} and "
             f"{MAX_SAMPLES:,}. Use a subset; X is genes x samples."
@@ -296,5 +298,5 @@ def _name_genes(X: Any, n_genes: int) -> pd.Index:
     labels = X.index.to_flat_index() if is_frame(X) else pd.RangeIndex(n_genes)
     while not labels.is_unique:
         seen = pd.Series(pd.factorize(labels)[0]).pipe(lambda s: s.groupby(s).cumcount())
-        labels = pd.Index([f"{x}({k + 1})" if k else x for x, k in zip(labels, seen, strict=True)])
+        labels = pd.Index([f"{x} ({k + 1})" if k else x for x, k in zip(labels, seen, strict=True)])
     return labels

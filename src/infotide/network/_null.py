@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import cut_tree, ward
+from scipy.fft import dct, idct
 
 from infotide._validation import FloatArray
 from infotide.information._quadtree import fill_quadtree
@@ -82,9 +83,11 @@ def surrogates(
     """
     template = _smoothest_form(values, course) if course else rng.random(values.shape)
     for series, basis in zip(course, modes, strict=True):
-        filled = pd.DataFrame(template[:, series.columns].T).interpolate(limit_direction="both")
-        weights = filled.fillna(0).to_numpy().T @ basis
-        template[:, series.columns] = (weights * rng.choice([-1, 1], weights.shape)) @ basis.T
+        courses = _bridge_gaps(template[:, series.columns])
+        # Across courses too, so that a curve that they share stays shared.
+        weights = dct(courses @ basis, axis=1, norm="ortho")
+        weights *= rng.choice([-1, 1], weights.shape)
+        template[:, series.columns] = idct(weights, axis=1, norm="ortho") @ basis.T
     template[np.isnan(values)] = np.nan  # sorts last, as the gaps among the values do
     shuffled = np.empty_like(values)
     np.put_along_axis(shuffled, np.argsort(template), np.sort(values), axis=1)
@@ -132,6 +135,11 @@ def _traits(values: FloatArray, course: list[Series]) -> FloatArray:
     ])  # fmt: skip
 
 
+def _bridge_gaps(courses: FloatArray) -> FloatArray:
+    rows = pd.DataFrame(courses.reshape(-1, courses.shape[-1]).T)
+    return rows.interpolate(limit_direction="both").fillna(0).to_numpy().T.reshape(courses.shape)
+
+
 def _smoothest_form(values: FloatArray, course: list[Series]) -> FloatArray:
     """Each gene's values or their ranks, centred. The wrong scale makes a course look rough."""
     ranks = _ranks(values)
@@ -143,7 +151,7 @@ def _smoothest_form(values: FloatArray, course: list[Series]) -> FloatArray:
 
 def _smoothness(centred: FloatArray, course: list[Series]) -> FloatArray:
     """The correlation of neighbouring samples, by von Neumann's ratio."""
-    steps = np.hstack([np.diff(centred[:, series.columns]) for series in course])
+    steps = np.hstack([np.diff(centred[:, s.columns]).reshape(len(centred), -1) for s in course])
     n_steps = np.maximum(np.count_nonzero(~np.isnan(steps), axis=1), 1)
     return 1 - np.nansum(steps**2, axis=1) / n_steps / (2 * np.nanmean(centred**2, axis=1))
 
