@@ -10,6 +10,8 @@ _HOMES: dict[str, str] = {
     "TemporalMI": "temporal",
     "TemporalPatterns": "temporal",
     "MINetwork": "network",
+    "analyze": "analysis",
+    "analyze_anndata": "analysis",
     "entropy_variation": "information",
     "kl_divergence": "divergence",
     "mutual_info": "information",

@@ -1,3 +1,5 @@
+from infotide.analysis import analyze as analyze
+from infotide.analysis import analyze_anndata as analyze_anndata
 from infotide.cluster import KLSOM as KLSOM
 from infotide.data import read_table as read_table
 from infotide.divergence import kl_divergence as kl_divergence

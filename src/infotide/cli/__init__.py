@@ -2,6 +2,7 @@
 
 import click
 
+from infotide.cli._analyze import analyze, demo
 from infotide.cli._network import network
 
 
@@ -12,3 +13,5 @@ def main() -> None:
 
 
 main.add_command(network)
+main.add_command(analyze)
+main.add_command(demo)

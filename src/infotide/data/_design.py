@@ -54,6 +54,10 @@ class Design:
         """The conditions, in order."""
         return self.samples["condition"].unique().tolist()
 
+    def label(self, time: float) -> str:
+        """Name a time, as in ``15min``, or ``t15`` if the unit is unknown."""
+        return _label(time, self.unit)
+
     def __str__(self) -> str:
         lines = []
         for condition, points in self.points.groupby("condition", sort=False):
@@ -144,17 +148,20 @@ def build_design(found: pd.DataFrame, timed: bool, notes: list[str]) -> Design:
     times, unit = common_unit(list(zip(found["time"], found["unit"], strict=True)))
     found = found.assign(time=np.round(times, 9) + 0.0)
     found = found.sort_values(["condition", "time", "replicate", "sample"], kind="stable")
-    labels = [np.format_float_positional(time, trim="-") for time in found["time"]]
     several = found["condition"].nunique() > 1
     found["point"] = [
-        f"{condition + '_' if several and condition else ''}{'' if unit else 't'}{label}{unit}"
-        for condition, label in zip(found["condition"], labels, strict=True)
+        (f"{condition}_" if several and condition else "") + _label(time, unit)
+        for condition, time in zip(found["condition"], found["time"], strict=True)
     ]
     # Names that already tell the points apart are the ones that the user knows.
     if found["point"].is_unique and found["sample"].is_unique:
         found["point"] = found["sample"]
     samples = found[["sample", "condition", "time", "replicate", "point"]]
     return Design(samples, unit, bool(timed), notes)
+
+
+def _label(time: float, unit: str) -> str:
+    return f"{'' if unit else 't'}{np.format_float_positional(time, trim='-')}{unit}"
 
 
 def _choose(names: list[str], columns: str | Sequence[str] | None) -> list[int]:

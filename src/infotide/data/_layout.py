@@ -16,7 +16,8 @@ MAX_VALUES = 200_000_000
 _HEAD_LINES = 120
 
 ID_NAME = re.compile(
-    r"$|\D*(gene|id\b|name|orf|probe|symbol|feature|transcript|protein|ensembl|locus|time)", re.I
+    r"$|\D*(gene|id\b|name|orf|probe|symbol|feature|transcript|protein|ensembl|locus|time|cluster)",
+    re.I,
 )
 ID_COLUMN = re.compile(r"(gene|probe|transcript|feature)([ _.]?id)?|id|y?orf", re.I)
 # Rows under the header that describe samples: PCL and CDT weights, and Mfuzz's times.
@@ -69,7 +70,9 @@ def parse_text(text: bytes) -> Cells:
     width = max(len(row) for row in [header, *sample])
     check_size(text.count(lines[header_line - 1][-1].encode()), width)
 
-    decimal = decimal_mark((cell for row in sample for cell in row[1:24] if not cell.isdigit()), separator)
+    decimal = decimal_mark(
+        (cell for row in sample for cell in row[1:24] if not cell.isdigit()), separator
+    )
     dotted = (
         cell for row in sample for cell in row[1:24] if NUMBER.fullmatch(cell) and "." in cell
     )

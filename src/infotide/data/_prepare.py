@@ -144,7 +144,7 @@ def prepare(
     floor = _detection_floor(scaled, scale)
     min_level = floor if min_level is None else min_level
     pseudocount = floor / 10 if pseudocount is None else pseudocount
-    means = average_points(scaled, points, geometric=scale in LOG_BASES)
+    means = average_points(scaled, points, scale)
     samples, values = scaled + pseudocount, means + pseudocount
 
     status = _filter(
@@ -183,12 +183,12 @@ def prepare(
     )
 
 
-def average_points(samples: Floats, points: NDArray[np.intp], geometric: bool = False) -> Floats:
+def average_points(samples: Floats, points: NDArray[np.intp], scale: str) -> Floats:
     """Average the observed samples of each point. `points` numbers them from 0, in order."""
     starts = np.flatnonzero(np.diff(points, prepend=-1))
     if len(starts) == len(points):
         return samples
-    seen = ~np.isnan(samples)
+    seen, geometric = ~np.isnan(samples), scale in LOG_BASES
     terms = np.where(seen, np.log(samples) if geometric else samples, 0)
     with np.errstate(invalid="ignore"):
         means = np.add.reduceat(terms, starts, 1) / np.add.reduceat(seen, starts, 1, dtype=float)

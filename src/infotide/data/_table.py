@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
+from infotide._validation import check_option
 from infotide.data._cells import NUMBER, list_some, to_numbers, unescape_formulas
 from infotide.data._layout import ID_COLUMN, Cells, check_size, parse_text
+from infotide.data._scale import LOG_BASES
 from infotide.data._text import FilePath, read_text, reading
 
 # Columns of numbers that pipelines put beside the samples.
@@ -48,6 +50,19 @@ class Table:
     annotations: pd.DataFrame
     times: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+
+    def merge_repeats(self, how: str, scale: str | None = None) -> "Table":
+        """Return the table with rows that share an id left apart (keep), or merged (sum, mean)."""
+        check_option("repeated_ids", how, ("keep", "sum", "mean"))
+        if how == "keep" or self.values.index.is_unique:
+            return self
+        if how == "sum" and scale in LOG_BASES:
+            raise ValueError("Logarithms cannot be summed. Use --repeated-ids mean.")
+        rows = self.values.groupby(level=0, sort=False)
+        values = rows.sum(min_count=1) if how == "sum" else rows.mean()
+        annotations = self.annotations[~self.values.index.duplicated()].assign(n_rows=rows.size())
+        note = f"Rows that share an id were merged into their {how}; n_rows counts them."
+        return Table(values, annotations, self.times, [*self.notes, note])
 
 
 def read_table(path: FilePath, sheet: str | None = None) -> pd.DataFrame:

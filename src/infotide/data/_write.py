@@ -50,6 +50,12 @@ def write_table(
             file.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
 
 
+def write_list(items: pd.Index, path: Path) -> None:
+    """Write one item to a line, with text made safe as in `write_table`."""
+    text = "".join(f"{cell}\n" for cell in _format(items.to_series(), None))
+    path.write_text(text, "utf-8", newline="")
+
+
 def _format(column: pd.Series, digits: int | None) -> list[str]:
     present = column.notna().to_numpy()
     values = column[present].tolist()
