@@ -103,6 +103,11 @@ def test_what_is_ambiguous_is_asked_for(names, options, cause):
         read_design(table(names), **options)
 
 
+def test_a_transposed_table_is_refused():
+    with pytest.raises(ValueError, match="Transpose"):
+        read_design(pd.DataFrame(1.0, ["0h", "2h", "4h"], ["Actb", "Myc"]))
+
+
 SHEET = "sample,time,condition\na,0,wt\nb,1.5,wt\nc,0,ko\nd,1.5,ko\n"
 
 

@@ -70,6 +70,12 @@ def test_counting_noise_alone_is_flat(rng):
     assert kept[100:].sum() < 20
 
 
+def test_a_deeper_library_changes_no_profile():
+    deeper = COUNTS.assign(t0_r1=5 * COUNTS["t0_r1"])
+    ratios = (prepare(deeper).profiles / prepare(COUNTS).profiles).to_numpy()
+    np.testing.assert_allclose(ratios, 5 ** (1 / 24))
+
+
 def test_the_order_of_columns_changes_nothing():
     assert prepare(COUNTS).profiles.equals(prepare(COUNTS.iloc[:, ::-1]).profiles)
 

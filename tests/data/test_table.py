@@ -56,6 +56,7 @@ SAME_TABLE = {
     "padded title": "Heat shock,,,\n,,,\n" + CLEAN.replace("\t", ","),
     "title over spaces": "A title of rather more words than columns\n" + CLEAN.replace("\t", " "),
     "comments": "# made\tby\ta\tscript\n" + CLEAN + "# the end\n",
+    "many comments": "# a setting\n\n" * 200 + CLEAN,
     "groups over the header": "\tearly\t\tlate\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\t\t\t\n\n"),
     "empty last column": CLEAN.replace("\n", "\t\n"),

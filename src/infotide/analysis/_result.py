@@ -185,6 +185,7 @@ class Result:
         failure = None
         with result_folder(folder, self.record(), inputs) as stage:
             self._write_tables(stage, workbook)
+            tables = set(stage.rglob("*"))
             try:
                 if report:
                     self._write_report(stage)
@@ -192,6 +193,8 @@ class Result:
                 if not is_new:
                     raise
                 failure = error
+                for path in set(stage.rglob("*.*")) - tables:
+                    path.unlink()
         if failure:
             raise failure
 

@@ -59,8 +59,12 @@ def _numbers(kind: type) -> Any:
     metavar="1,0.9,1.2",
     help="Your own, in the order of the columns.  [default: median of ratios, for counts]",
 )
-@click.option("--pseudocount", type=float, help="Added after scaling.  [default: 1 for counts]")
-@click.option("--min-level", type=float, help="Leave out lower genes.  [default: 10 for counts]")
+@click.option(
+    "--pseudocount", type=float, help="Added after scaling.  [default: about 1 for counts]"
+)
+@click.option(
+    "--min-level", type=float, help="Leave out lower genes.  [default: about 10 for counts]"
+)
 @click.option("--min-fold", type=float, help="Leave out genes that change less.  [default: 1.2]")
 @click.option(
     "--flat-fdr", type=float, help="Level of the test for change; 1 is off.  [default: 0.05]"

@@ -133,6 +133,7 @@ def read_design(
             found = _from_names(names, chosen, asked=columns is not None)
     timed = found["time"].notna().all()
     if not timed:
+        _check_orientation(table.values.index)
         found["time"] = np.arange(len(found), dtype=float)
         notes.append(
             "The names do not give every column a time, so the columns are taken as equal steps "
@@ -158,6 +159,16 @@ def build_design(found: pd.DataFrame, timed: bool, notes: list[str]) -> Design:
         found["point"] = found["sample"]
     samples = found[["sample", "condition", "time", "replicate", "point"]]
     return Design(samples, unit, bool(timed), notes)
+
+
+def _check_orientation(ids: pd.Index) -> None:
+    rows = parse_names(ids[:50].tolist())
+    timed = all(row and row.explicit for row in rows) and len({row.time for row in rows if row}) > 2
+    if (timed and len(ids) < 500) or re.fullmatch(r"time.*|samples?", str(ids.name), re.I):
+        raise ValueError(
+            f"The rows ({list_some(ids[:3])}) are named like samples, and the columns are not. "
+            "Transpose the table so that genes are in rows, or give --times if they already are."
+        )
 
 
 def _label(time: float, unit: str) -> str:

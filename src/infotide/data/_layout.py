@@ -14,6 +14,9 @@ from infotide.data._text import find_separator, split_lines, split_rows
 MAX_COLUMNS = 100_000
 MAX_VALUES = 200_000_000
 _HEAD_LINES = 120
+_PREAMBLE = re.compile(
+    rb"(?:(?:[#!][^\r\n]*+)?(?:\r\n?+|\n)){1,10000}+"
+)  # comments and blank lines
 
 ID_NAME = re.compile(
     r"$|\D*(gene|id\b|name|orf|probe|symbol|feature|transcript|protein|ensembl|locus|time|cluster)",
@@ -49,7 +52,8 @@ def check_size(n_rows: int, n_columns: int) -> None:
 def parse_text(text: bytes) -> Cells:
     """Parse the table in UTF-8 text, whatever stands above it."""
     text, first_line = _cut_series_matrix(text)
-    lines = split_lines(text, _HEAD_LINES)
+    preamble = _PREAMBLE.match(text)
+    lines = split_lines(text, _HEAD_LINES + len(preamble[0].splitlines() if preamble else ()))
     separator = find_separator(lines)
     rows = split_rows(lines, separator)
     n_annotations, n_sample_rows = _take_gct_preamble(rows)
@@ -121,10 +125,11 @@ def _take_gct_preamble(rows: dict[int, list[str]]) -> tuple[int, int]:
 
 def _find_header(rows: dict[int, list[str]]) -> int:
     """Return the line, at or above the first row of numbers, that best spans the table."""
-    lower_half = list(rows.values())[len(rows) // 2 :][-20:]
+    plain = [row for row in rows.values() if not row[0].startswith(("#", "!"))]
+    lower_half = plain[len(plain) // 2 :][-20:]
     widths = sorted(max(i for i, cell in enumerate(row) if cell) + 1 for row in lower_half)
     used = {i for row in lower_half for i, cell in enumerate(row) if cell}
-    width = sum(i < widths[len(widths) // 2] for i in used) if rows else 0
+    width = sum(i < widths[len(widths) // 2] for i in used) if plain else 0
     if width < 2:
         raise ValueError(
             "no table was found. Give genes in rows and samples in columns, under a header, "

@@ -94,10 +94,11 @@ def prepare(
         What to divide each sample by: by name, or in the order of the table's columns. By default
         counts get `size_factors` and other scales get none.
     pseudocount : float, optional
-        Added after scaling. By default 1 for counts, 0.1 for abundances with zeros, else 0.
+        Added after scaling. By default about one read for counts, 0.1 for abundances with zeros,
+        and otherwise 0.
     min_level : float, optional
         A gene is ``low`` if its mean is under this and its peak is under five times this. By
-        default 10 for counts, 1 for abundances with zeros, else 0.
+        default about ten reads for counts, 1 for abundances with zeros, and otherwise 0.
     min_fold : float
         A gene is ``flat`` if its highest point is under this many times its lowest.
     flat_fdr : float
@@ -142,6 +143,8 @@ def prepare(
     factors = _choose_factors(raw, design, scale, size_factors)
     scaled = linear if factors is None else linear / factors.to_numpy()
     floor = _detection_floor(scaled, scale)
+    if scale == "counts" and factors is not None:
+        floor *= _one_read(scaled, factors.to_numpy())
     min_level = floor if min_level is None else min_level
     pseudocount = floor / 10 if pseudocount is None else pseudocount
     means = average_points(scaled, points, scale)
@@ -238,6 +241,16 @@ def _detection_floor(values: Floats, scale: str) -> float:
         return _MIN_COUNT
     # Exact zeros among large values mark abundances from sequencing, such as TPM.
     return float(scale == "linear" and np.mean(values == 0) > 0.01 and np.mean(values > 10) > 0.01)
+
+
+def _one_read(scaled: Floats, factors: Floats) -> float:
+    """Return what one read of a typical library is worth after scaling.
+
+    The typical depth is rounded to a power of two. Otherwise sequencing one library deeper would
+    move the pseudocount and the filter, and with them every gene's profile.
+    """
+    total = np.nansum(scaled) / len(factors)
+    return float(total / 2 ** np.round(np.log2(total * np.median(factors)))) if total else 1.0
 
 
 def _filter(

@@ -199,10 +199,11 @@ def _find_ids(cells: Cells) -> int:
         return 1
     if not first or not all(map(NUMBER.fullmatch, first)):
         return 0 if first else _later_ids(cells) or 0
-    if not header[0] and first in ([str(i + s) for i in range(len(first))] for s in (0, 1)):
-        return _later_ids(cells) or 0
+    if not header[0]:
+        counting = first in ([str(i + start) for i in range(len(first))] for start in (0, 1))
+        return (_later_ids(cells) or 0) if counting or any(map(ID_COLUMN.fullmatch, header)) else 0
     forms = Counter(re.sub(r"[\d.]+", "#", name) for name in header)
-    if header[0] and forms[re.sub(r"[\d.]+", "#", header[0])] > 1:
+    if forms[re.sub(r"[\d.]+", "#", header[0])] > 1:
         if position := _later_ids(cells):
             return position
         raise ValueError(f"the first column, {header[0]!r}, is a sample. Put gene ids before it.")
@@ -256,13 +257,13 @@ def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     if words.empty:
         return numbers
     ambiguous = words.str.fullmatch(r"[-+]?\d+([.,]\d+)*").all()
-    if not ambiguous and numbers.nunique() < words.nunique():
+    if not ambiguous and numbers.nunique() < words.nunique() and numbers.count() < len(words):
         return None
     cure = "Write a number there, or NA."
     if ambiguous:
         cure = "Save the table without thousands separators, and with one decimal mark."
     raise ValueError(
-        f"{cells.row_word} {words.index[0]}, column {name!r} holds {words.iloc[0][:80]!r} "
+        f"{cells.row_word} {words.index[0]}, column {name[:80]!r} holds {words.iloc[0][:80]!r} "
         f"among numbers. {cure}"
     )
 
