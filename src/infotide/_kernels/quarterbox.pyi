@@ -1,15 +1,8 @@
-from enum import IntEnum
-
 import numpy as np
 from numpy.typing import NDArray
 
 MAX_ROWS: int
 mutual_info_capsule: object
-
-class Scale(IntEnum):
-    NATS = 0
-    UNIT = 1
-    STATISTIC = 2
 
 class Columns:
     n_rows: int
@@ -23,6 +16,7 @@ def fill_tile(
     rows: slice,
     columns: slice,
     out: NDArray[np.floating],
-    scale: int,
+    bounds: NDArray[np.floating] | None,
+    normalize: bool,
 ) -> None: ...
 def tree_of(pair: Columns) -> tuple[NDArray[np.uint32], int]: ...

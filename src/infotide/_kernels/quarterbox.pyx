@@ -132,13 +132,14 @@ cdef inline bint exceeds(const Level* levels, const Column* x, double nats) noex
     return found
 
 
-cdef double estimate(const Column* x, const Column* y, Workspace* work) noexcept nogil:
-    """The information between two complete columns, before it is held to its range."""
+cdef double estimate(
+    const Column* x, const Column* y, double bound, Workspace* work
+) noexcept nogil:
+    """The information between two complete columns, given their Gaussian bound."""
     cdef Level[CODE_BITS] levels
     cdef Axis[N_SHIFTS] x_axes, y_axes
     cdef int tree, level, shift
     cdef int64_t total = 0
-    cdef double bound = gaussian_bound(x, y)
     for shift in range(N_SHIFTS):
         x_axes[shift] = axis_of(x, shift, work.x_cuts[shift])
         y_axes[shift] = axis_of(y, shift, work.y_cuts[shift])
@@ -170,46 +171,58 @@ cdef inline double gaussian_bound(const Column* x, const Column* y) noexcept nog
     return -0.5 * log(max(1 - r * r, 0.0)) - 0.5 / (n - 1)
 
 
-cpdef enum Scale:
-    NATS  # from 0 to the smaller entropy
-    UNIT  # from 0 to 1
-    STATISTIC  # nats, left negative where they fall so, for tests of significance
+cdef struct Information:  # in nats, and left negative where it falls so
+    double estimate, bound, entropy
 
 
-cdef double pair_information(
-    const Column* x, const Column* y, Scale scale, Workspace* work
-) noexcept nogil:
+cdef Information pair_information(const Column* x, const Column* y, Workspace* work) noexcept nogil:
     cdef Py_ssize_t n_rows = x.n_rows
     if x.n_gaps or y.n_gaps:
         n_rows = encode_complete_rows(x, y, work)
         x, y = &work.x, &work.y
     if n_rows < 2:
-        return NAN
+        return Information(NAN, NAN, NAN)
     cdef double entropy = min(x.entropy, y.entropy)
     if entropy == 0:
+        return Information(0, 0, 0)
+    cdef double bound = gaussian_bound(x, y)
+    cdef double gain = 1 + 2.0 / n_rows  # a few ranks cannot show the finest structure
+    return Information(
+        min(gain * estimate(x, y, bound, work), entropy), min(gain * bound, entropy), entropy
+    )
+
+
+cdef inline double clipped(Information found, bint normalize) noexcept nogil:
+    if found.estimate <= 0:
         return 0
-    # A few ranks cannot show the finest structure, so both estimates run a little low.
-    cdef double nats = min(estimate(x, y, work) * (1 + 2.0 / n_rows), entropy)
-    if scale == STATISTIC:
-        return nats
-    nats = max(nats, 0.0)
-    return nats if scale == NATS else sqrt(expm1(-2 * nats) / expm1(-2 * entropy))
+    if normalize:
+        return sqrt(expm1(-2 * found.estimate) / expm1(-2 * found.entropy))
+    return found.estimate
 
 
 def fill_tile(
-    Columns first, Columns second, slice rows, slice columns, double[:, ::1] out, Scale scale
+    Columns first, Columns second, slice rows, slice columns, double[:, ::1] out,
+    double[:, ::1] bounds, bint normalize,
 ):
-    """Write ``out[rows, columns]``. A table against itself gets each pair once, and mirrored."""
+    """Write ``out[rows, columns]``. For a table against itself, ``out[j, i]`` is a copy.
+
+    Given ``bounds``, write the Gaussian bound there and clip neither at 0, as tests need.
+    """
     cdef Py_ssize_t i, j, i_start = rows.start, i_stop = rows.stop
     cdef Py_ssize_t j_start = columns.start, j_stop = columns.stop
-    cdef bint mirror = first is second
+    cdef bint mirror = first is second, for_test = bounds is not None
+    cdef Information found
     cdef Workspace work
     if not allocate_workspace(&work, first.n_rows):
         raise MemoryError
     with nogil:
         for i in range(i_start, i_stop):
             for j in range(max(i, j_start) if mirror else j_start, j_stop):
-                out[i, j] = pair_information(&first.columns[i], &second.columns[j], scale, &work)
+                found = pair_information(&first.columns[i], &second.columns[j], &work)
+                if for_test:
+                    out[i, j], bounds[i, j] = found.estimate, found.bound
+                else:
+                    out[i, j] = clipped(found, normalize)
                 if mirror:
                     out[j, i] = out[i, j]
     free(work.memory)
@@ -242,7 +255,7 @@ cdef double mutual_info(const double* x, const double* y, Py_ssize_t n) noexcept
         place_column(&columns[1], memory + column_bytes(n), n)
         rank_column(&columns[0], x, 1, &work)
         rank_column(&columns[1], y, 1, &work)
-        nats = pair_information(&columns[0], &columns[1], NATS, &work)
+        nats = clipped(pair_information(&columns[0], &columns[1], &work), False)
         free(work.memory)
     free(memory)
     return nats

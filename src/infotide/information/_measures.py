@@ -234,7 +234,7 @@ def mutual_info_test(
 
     def statistics(first: FloatArray, others: FloatArray) -> FloatArray:
         out = np.empty((1, len(others)))
-        fill_quadtree(first[:, None], others.T, out, "STATISTIC", n_jobs)
+        fill_quadtree(first[:, None], others.T, out, n_jobs, bounds=np.empty_like(out))
         return out
 
     observed = statistics(x, y[None]).item()
@@ -270,4 +270,4 @@ def _fill(
     elif bins is not None or box_size is not None:
         raise ValueError("The quadtree chooses its own boxes. Add method='grid' to give yours.")
     else:
-        fill_quadtree(X, Y, out, "UNIT" if normalize else "NATS", n_jobs)
+        fill_quadtree(X, Y, out, n_jobs, normalize=bool(normalize))

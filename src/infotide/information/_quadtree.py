@@ -26,13 +26,16 @@ def fill_quadtree(
     X: FloatArray,
     Y: FloatArray | None,
     out: FloatArray,
-    scale: str,
     n_jobs: int | None,
+    *,
+    normalize: bool = False,
+    bounds: FloatArray | None = None,
     stop: "Event | None" = None,
 ) -> None:
     """Write the information between the columns of X, or between those of X and of Y.
 
-    ``scale`` names one of the kernel's scales. Setting ``stop`` leaves the rest unwritten.
+    For tests of significance, give ``bounds`` to receive the Gaussian bounds; values then stay
+    negative where they fall so. Setting ``stop`` leaves the rest unwritten.
     """
     if len(X) < 2:
         out.fill(np.nan)
@@ -45,7 +48,7 @@ def fill_quadtree(
 
     def fill(tile: tuple[slice, slice]) -> None:
         if not (stop and stop.is_set()):
-            kernel.fill_tile(ranked[0], ranked[-1], *tile, out, kernel.Scale[scale])
+            kernel.fill_tile(ranked[0], ranked[-1], *tile, out, bounds, normalize)
 
     run_chunks(fill, tiles, n_jobs if len(tiles) > 3 or pair_ns > _SHORTEST_TILE_NS else 1)
 

@@ -22,11 +22,11 @@ from infotide._validation import (
     is_frame,
 )
 from infotide.network._course import lag_course, read_course
-from infotide.network._null import N_LEVELS, level_of, null_p_values, q_values, stratify
+from infotide.network._null import P_VALUES, q_values, simulate_null, stratify
 from infotide.network._scores import clr_scores, correlations, is_indirect
-from infotide.network._sweep import MAX_GENES, MIN_SAMPLES, Genes, Pairs, Rule, sweep
+from infotide.network._sweep import MIN_SAMPLES, Genes, Pairs, Rule, Sweep, sweep
 
-MAX_SAMPLES = 1_000_000
+MAX_GENES = MAX_SAMPLES = 1_000_000
 MAX_EDGES = 50_000_000
 _DEFAULT_TOP_K = 50
 _MAX_UNCONFIRMED_EDGES = 20_000_000
@@ -131,7 +131,7 @@ class MINetwork(BaseEstimator):
         Raises
         ------
         ValueError
-            With under 8 samples or 2 varying genes, an infinite value, or more than 1,048,576
+            With under 8 samples or 2 varying genes, an infinite value, or more than a million
             genes, a million samples or 50 million edges to keep.
         """
         self._check_parameters()
@@ -177,7 +177,7 @@ class MINetwork(BaseEstimator):
     def _find_edges(
         self, sources: Genes, targets: Genes, course: Any, client: Any, progress: Any
     ) -> tuple[Pairs, dict[str, FloatArray], int]:
-        n_sources, (n_genes, n_samples) = len(sources.values), targets.values.shape
+        n_sources, n_genes = len(sources.values), len(targets.values)
         directed = bool(self.lag)
         n_pairs = n_sources * (n_genes - 1) - (not directed) * n_sources * (n_sources - 1) // 2
         top_k = (None if self.fdr else _DEFAULT_TOP_K) if self.top_k == "auto" else self.top_k
@@ -186,38 +186,39 @@ class MINetwork(BaseEstimator):
             _check_edge_count(n_genes * top_k if top_k else n_pairs)
 
         rng = check_random_state(self.random_state)
-        p = null_p_values(
+        null = simulate_null(
             sources.values, targets.values, sources.strata, targets.strata, course, rng, self.n_jobs
         )
 
-        def run(passes: NDArray[np.bool_]) -> Any:
-            rule = Rule(directed, p.shape[:2], top_k, N_LEVELS - passes.sum(axis=2))
+        def run(lowest_grade: int) -> Sweep:
+            rule = Rule(directed, null, top_k, lowest_grade)
             return sweep(sources, targets, rule, self.n_jobs, client, progress)
 
         # No q-value is under its p-value. Where even those pairs could fill the memory, a first
         # pass only counts.
-        fdr = 1 if self.fdr is None else self.fdr
-        passes = p <= fdr
+        fdr = self.fdr or 1
+        lowest_grade = int(np.count_nonzero(fdr < P_VALUES))
         if not top_k and self.fdr and n_pairs > _MAX_UNCONFIRMED_EDGES:
-            counts = run(np.zeros_like(passes)).level_counts
-            passes = p <= p[q_values(p, counts) <= fdr].max(initial=0)
-            _check_edge_count(counts[passes].sum())
-        found = run(passes)
-        q = q_values(p, found.level_counts)
+            counts = run(len(P_VALUES)).grade_counts
+            lowest_grade = int(np.count_nonzero(q_values(counts) > fdr))
+            _check_edge_count(counts[lowest_grade:].sum())
+        found = run(lowest_grade)
+        q = q_values(found.grade_counts)
 
-        def cells(pairs: Pairs) -> tuple[NDArray[np.int32], ...]:
-            levels = level_of(pairs.nats, n_samples)
-            return sources.strata[pairs.source], targets.strata[pairs.target], levels
-
-        pairs = found.pairs.where(q[cells(found.pairs)] <= fdr)
+        pairs = found.pairs.where(q[found.pairs.grade] <= fdr)
         if self.algorithm == "aracne":
             pairs = pairs.where(~is_indirect(pairs, n_genes, directed, self.tolerance))
-        score = mi = np.maximum(pairs.nats, 0)
+        score = pairs.nats
         if self.algorithm == "clr":
             score = clr_scores(pairs, found.source_moments, found.target_moments)
-        columns = {"mi": mi, "score": score, "p_value": p[cells(pairs)], "q_value": q[cells(pairs)]}
-        columns["correlation"] = correlations(pairs, sources.values, targets.values, self.n_jobs)
-        return pairs, columns, int(found.level_counts.sum())
+        columns = {
+            "mi": pairs.nats,
+            "score": score,
+            "p_value": P_VALUES[pairs.grade],
+            "q_value": q[pairs.grade],
+            "correlation": correlations(pairs, sources.values, targets.values, self.n_jobs),
+        }
+        return pairs, columns, int(found.grade_counts.sum())
 
     def _order_genes(self, labels: pd.Index, usable: NDArray[np.bool_]) -> tuple[Any, int]:
         """Return the usable genes with the sources first, and the number of sources."""

@@ -1,8 +1,8 @@
 """What mutual information looks like between unrelated genes.
 
 Genes fall into a few strata by their ties, gaps and smoothness in time. Each pair of strata has its
-own null, from real genes against surrogates. Information is graded on a fixed ladder of levels, so
-that a p-value is a look-up and a histogram of levels gives exact q-values for all pairs.
+own null, from real genes against surrogates. Statistics and p-values both stand on fixed ladders,
+so that a p-value is a look-up, and a histogram of grades gives exact q-values for all pairs.
 """
 
 import math
@@ -17,20 +17,19 @@ from infotide._validation import FloatArray
 from infotide.information._quadtree import fill_quadtree
 from infotide.network._course import Series
 
-N_LEVELS = 2048
+# The p-value of each grade: 2% apart at first, and further as they matter less.
+P_VALUES = np.exp(-np.sinh(np.linspace(0, np.arcsinh(700 / 6), 1600)) * 6)
+
+# The estimate sees any shape, but is noisy. Its Gaussian bound sees only monotone dependence, but
+# far more sharply. A pair is tested on both, and they share the significance level thus.
+_SHARES = np.array([0.2, 0.8])
+
+_N_LEVELS = 2048
 _LEVELS_PER_UNIT = 48
 _MAX_STRATA = 8
 _FEWEST_DRAWS, _MOST_DRAWS = 2_000, 400_000
 _TAIL_DRAWS = 50
 _BLOCK_VALUES = 1_000_000
-
-
-def level_of(nats: FloatArray, n_samples: int) -> NDArray[np.int32]:
-    """Grade unclipped information. Near independence the ladder is even in the correlation."""
-    rung = np.multiply(nats, n_samples * _LEVELS_PER_UNIT**2, dtype=np.float32)
-    rung += 0.5 * _LEVELS_PER_UNIT**2
-    np.clip(rung, 0, (N_LEVELS - 1) ** 2, out=rung)
-    return np.sqrt(rung, out=rung).astype(np.int32)
 
 
 def stratify(values: FloatArray, course: list[Series]) -> NDArray[np.int32]:
@@ -43,7 +42,7 @@ def stratify(values: FloatArray, course: list[Series]) -> NDArray[np.int32]:
     return kind_of.ravel().astype(np.int32)
 
 
-def null_p_values(
+def simulate_null(
     sources: FloatArray,
     targets: FloatArray,
     source_strata: NDArray[np.int32],
@@ -51,27 +50,42 @@ def null_p_values(
     course: list[Series],
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> FloatArray:
-    """Return p-values by the source's stratum, the target's stratum and the level."""
+) -> NDArray[np.int16]:
+    """Return grades by statistic, the source's stratum, the target's stratum and level."""
     n_samples = sources.shape[1]
     modes = [series.modes() for series in course]
-    table = np.ones((source_strata.max() + 1, target_strata.max() + 1, N_LEVELS))
+    table = np.ones((2, source_strata.max() + 1, target_strata.max() + 1, _N_LEVELS))
     # Larger networks look further into the tail, and can afford to.
     budget = min(max(len(sources) * len(targets) / 4, 1e5), 4e8 / n_samples)
-    n_draws = np.clip(budget / table[..., 0].size, _FEWEST_DRAWS, _MOST_DRAWS)
+    n_draws = np.clip(budget / table[0, ..., 0].size, _FEWEST_DRAWS, _MOST_DRAWS)
     real = [
         sources[rng.permutation(np.flatnonzero(source_strata == i))[: math.isqrt(int(n_draws))]]
-        for i in range(len(table))
+        for i in range(table.shape[1])
     ]
     n_surrogates = [math.ceil(n_draws / max(len(genes), 4)) for genes in real]
-    for j in range(table.shape[1]):
+    for j in range(table.shape[2]):
         chosen = rng.choice(np.flatnonzero(target_strata == j), max(n_surrogates))
         fakes = surrogates(targets[chosen], course, modes, rng)
         for i, genes in enumerate(real):
-            nats = np.empty((len(genes), n_surrogates[i]))
-            fill_quadtree(genes.T, fakes[: n_surrogates[i]].T, nats, "STATISTIC", n_jobs)
-            table[i, j] = _upper_tail(nats[~np.isnan(nats)], n_samples)
-    return table
+            nats = np.empty((2, len(genes), n_surrogates[i]))
+            fill_quadtree(genes.T, fakes[: n_surrogates[i]].T, nats[0], n_jobs, bounds=nats[1])
+            table[:, i, j] = [_upper_tail(draws[~np.isnan(draws)], n_samples) for draws in nats]
+    p_values = table / _SHARES[:, None, None, None]
+    return np.searchsorted(-P_VALUES[1:], -p_values, side="right").astype(np.int16)
+
+
+def grade_pairs(
+    statistics: FloatArray,
+    source_strata: NDArray[np.int32],
+    target_strata: NDArray[np.int32],
+    null: NDArray[np.int16],
+    n_samples: int,
+) -> NDArray[np.int16]:
+    """Return each pair's place in `P_VALUES`, given its estimate and its bound."""
+    places = _level_of(statistics, n_samples)
+    places += source_strata[:, None] * np.int32(null[0, 0].size)
+    places += target_strata * np.int32(_N_LEVELS)
+    return np.maximum(null[0].take(places[0]), null[1].take(places[1]))
 
 
 def surrogates(
@@ -94,29 +108,31 @@ def surrogates(
     return shuffled
 
 
-def q_values(p_values: FloatArray, counts: NDArray[np.int64]) -> FloatArray:
-    """Benjamini and Hochberg's q for each p-value, which ``counts`` pairs of genes have."""
-    order = np.argsort(p_values, axis=None)
-    ranks = np.cumsum(counts.ravel()[order])
-    ratios = p_values.ravel()[order] * ranks[-1] / np.maximum(ranks, 1)
-    ratios[counts.ravel()[order] == 0] = 1
-    q = np.empty(p_values.size)
-    q[order] = np.minimum.accumulate(np.minimum(ratios, 1)[::-1])[::-1]
-    return q.reshape(p_values.shape)
+def q_values(counts: NDArray[np.int64]) -> FloatArray:
+    """Benjamini and Hochberg's q for each grade, given how many pairs have it."""
+    ranks = np.cumsum(counts[::-1])[::-1]
+    return np.minimum.accumulate(P_VALUES * max(ranks[0], 1) / np.maximum(ranks, 1))
+
+
+def _level_of(nats: FloatArray, n_samples: int) -> NDArray[np.int32]:
+    """Place unclipped information on a ladder. Near independence it is even in the correlation."""
+    rung = np.multiply(nats, n_samples * _LEVELS_PER_UNIT**2, dtype=np.float32)
+    rung += 0.5 * _LEVELS_PER_UNIT**2
+    np.clip(rung, 0, (_N_LEVELS - 1) ** 2, out=rung)
+    return np.sqrt(rung, out=rung).astype(np.int32)
 
 
 def _upper_tail(nats: FloatArray, n_samples: int) -> FloatArray:
     """The share of the null at each level or above, with an exponential tail past the draws."""
     if len(nats) <= _TAIL_DRAWS:
-        return np.ones(N_LEVELS)
-    at_least = np.cumsum(np.bincount(level_of(nats, n_samples), minlength=N_LEVELS)[::-1])[::-1]
+        return np.ones(_N_LEVELS)
+    at_least = np.cumsum(np.bincount(_level_of(nats, n_samples), minlength=_N_LEVELS)[::-1])[::-1]
     top = np.sort(nats)[-_TAIL_DRAWS - 1 :]
     # No tail falls faster than a likelihood ratio's, exp(-n nats).
     scale = max(np.mean(top[1:] - top[0]), 1 / n_samples)
-    floors = ((np.arange(N_LEVELS) / _LEVELS_PER_UNIT) ** 2 - 0.5) / n_samples
+    floors = ((np.arange(_N_LEVELS) / _LEVELS_PER_UNIT) ** 2 - 0.5) / n_samples
     fitted = (_TAIL_DRAWS + 1) * np.exp(-np.maximum(floors - top[0], 0) / scale)
-    p_values = np.maximum(at_least + (at_least > 0), fitted) / (len(nats) + 1)
-    return np.maximum(p_values, np.finfo(float).tiny)
+    return np.maximum(at_least + (at_least > 0), fitted) / (len(nats) + 1)
 
 
 def _traits(values: FloatArray, course: list[Series]) -> FloatArray:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,21 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from infotide._parallel import map_chunks
+from infotide._parallel import map_chunks, run_chunks
 from infotide._validation import FloatArray
 from infotide.information._quadtree import fill_quadtree
-from infotide.network._null import N_LEVELS, level_of
+from infotide.network._null import P_VALUES, grade_pairs
 
 MIN_SAMPLES = 8
 
-# A candidate is one float: the information, with the partner's number in its last bits. Choosing
-# a gene's best is then a plain partition, and ties fall the same way in any order of tiles.
-MAX_GENES = 2**20
-_PARTNER_BITS = np.int64(MAX_GENES - 1)
 _UNTESTED = -1024.0
-
 _TILE_POINTS, _LONGEST_SIDE = 200_000_000, 1024
-_TILES_IN_FLIGHT = 512
+_TILES_IN_FLIGHT, _TILES_BETWEEN_MERGES = 512, 64
+_CANDIDATE = np.dtype([("nats", "f8"), ("partner", "i4"), ("grade", "i4")])
 
 
 class Genes(NamedTuple):
@@ -41,31 +38,32 @@ class Rule(NamedTuple):
     """Which pairs are tested, and which are kept."""
 
     directed: bool
-    n_strata: tuple[int, int]
+    null: NDArray[np.int16]
     top_k: int | None  # each gene's best partners; or else
-    lowest_levels: NDArray[np.intp]  # the pairs from this level up, by their strata
+    lowest_grade: int  # the pairs from this grade up
 
 
 class Pairs(NamedTuple):
     source: NDArray[np.int32]
     target: NDArray[np.int32]
-    nats: FloatArray  # unclipped
+    nats: FloatArray
+    grade: NDArray[np.int16]  # the p-value's place in P_VALUES
 
-    def where(self, kept: NDArray[np.bool_]) -> "Pairs":
-        return Pairs(self.source[kept], self.target[kept], self.nats[kept])
+    def where(self, kept: NDArray[Any]) -> "Pairs":
+        return Pairs(*(column[kept] for column in self))
 
 
 class Sweep(NamedTuple):
     pairs: Pairs
-    level_counts: NDArray[np.int64]  # of all tested pairs, by strata and level
+    grade_counts: NDArray[np.int64]  # of all tested pairs
     source_moments: FloatArray  # each gene's number of pairs, sum of nats and sum of squares
     target_moments: FloatArray
 
 
 class _TileResult(NamedTuple):
-    level_counts: NDArray[np.int32]
+    grade_counts: NDArray[np.int64]
     moments: tuple[FloatArray, FloatArray]  # of the sources and of the targets
-    best: tuple[FloatArray, ...]  # likewise
+    best: tuple[NDArray[np.void], ...]  # likewise
     pairs: Pairs | None
 
 
@@ -82,26 +80,33 @@ def sweep(
     # Without direction, a gene is the same node at either end of a pair.
     offset = n_sources * rule.directed
     moments = np.zeros((offset + n_targets, 3))
-    best = np.full((offset + n_targets, rule.top_k or 0), _UNTESTED)
-    level_counts = np.zeros(math.prod(rule.n_strata) * N_LEVELS, np.int64)
-    kept = []
+    best = np.zeros((offset + n_targets, rule.top_k or 0), _CANDIDATE)
+    best["nats"] = _UNTESTED
+    grade_counts = np.zeros(len(P_VALUES), np.int64)
+    kept, waiting = [], defaultdict(list)
+
+    def merge(start: int) -> None:
+        nodes = best[start : start + len(waiting[start][0])]
+        candidates = np.hstack([nodes, *waiting.pop(start)])
+        nodes[:] = candidates[_largest(candidates["nats"], best.shape[1])]
 
     tiles = _cut(sources, targets, rule.directed)
     results = _map_tiles(partial(_score_tile, rule=rule), tiles, n_jobs, client)
     for done, (tile, result) in enumerate(zip(tiles, results, strict=True), start=1):
-        level_counts += result.level_counts
+        grade_counts += result.grade_counts
         for end, start in enumerate([tile[0].start, offset + tile[1].start]):
-            nodes = slice(start, start + len(tile[end].values))
-            moments[nodes] += result.moments[end]
+            moments[start : start + len(tile[end].values)] += result.moments[end]
             if rule.top_k:
-                best[nodes] = _largest(np.hstack([best[nodes], result.best[end]]), rule.top_k)
+                waiting[start].append(result.best[end])
         if result.pairs:
             kept.append(result.pairs)
+        if done % _TILES_BETWEEN_MERGES == 0 or done == len(tiles):
+            run_chunks(merge, list(waiting), n_jobs)
         if progress:
             progress(done, len(tiles))
 
-    pairs = Pairs(*map(np.concatenate, zip(*kept, strict=True))) if kept else _unpack(best, offset)
-    return Sweep(pairs, level_counts.reshape(*rule.n_strata, -1), moments, moments[offset:])
+    pairs = Pairs(*map(np.concatenate, zip(*kept, strict=True))) if kept else _list(best, offset)
+    return Sweep(pairs, grade_counts, moments, moments[offset:])
 
 
 def _cut(sources: Genes, targets: Genes, directed: bool) -> list[tuple[Genes, Genes]]:
@@ -151,48 +156,42 @@ def _score_tile(
     tile: tuple[Genes, Genes], rule: Rule, stop: threading.Event | None = None
 ) -> _TileResult:
     sources, targets = tile
-    nats = _information(sources, targets, rule.directed, stop)
+    statistics, tested = _statistics(sources, targets, rule.directed, stop)
+    n_samples = sources.values.shape[1]
+    grades = grade_pairs(statistics, sources.strata, targets.strata, rule.null, n_samples)
+    nats, pairs = statistics[0], None
+    best: tuple[NDArray[np.void], ...] = ()
     if rule.top_k:
-        nats.view(np.int64)[...] &= ~_PARTNER_BITS
-    tested = nats != _UNTESTED
-
-    levels = level_of(nats, sources.values.shape[1])
-    pairs = None
-    if not rule.top_k:
-        i, j = np.nonzero(
-            tested & (levels >= rule.lowest_levels[sources.strata][:, targets.strata])
+        best = (
+            _candidates(nats, grades, targets.start, rule.top_k),
+            _candidates(nats.T, grades.T, sources.start, rule.top_k),
         )
-        pairs = Pairs(
-            i.astype(np.int32) + sources.start, j.astype(np.int32) + targets.start, nats[i, j]
-        )
-    levels += sources.strata[:, None] * np.int32(rule.n_strata[1] * N_LEVELS)
-    levels += targets.strata * np.int32(N_LEVELS)
-    counts = np.bincount(levels[tested], minlength=math.prod(rule.n_strata) * N_LEVELS)
-
-    best: tuple[FloatArray, ...] = ()
-    if rule.top_k:
-        ends = (nats, targets), (nats.T, sources)
-        best = tuple(_largest(_pack(rows, partners.start), rule.top_k) for rows, partners in ends)
     np.maximum(nats, 0, out=nats)
+    if not rule.top_k:
+        i, j = np.array(np.nonzero(tested & (grades >= rule.lowest_grade)), np.int32)
+        pairs = Pairs(i + sources.start, j + targets.start, nats[i, j], grades[i, j])
     moments = _moments(nats, tested), _moments(nats.T, tested.T)
-    return _TileResult(counts.astype(np.int32), moments, best, pairs)
+    return _TileResult(np.bincount(grades[tested], minlength=len(P_VALUES)), moments, best, pairs)
 
 
-def _information(
+def _statistics(
     sources: Genes, targets: Genes, directed: bool, stop: threading.Event | None
-) -> FloatArray:
+) -> tuple[FloatArray, NDArray[np.bool_]]:
+    """Return the estimates and bounds of a tile, and which of its pairs count."""
     X, Y = sources.values.T, targets.values.T
     on_diagonal = sources.start == targets.start
-    nats = np.zeros((X.shape[1], Y.shape[1]))
-    fill_quadtree(X, None if on_diagonal and not directed else Y, nats, "STATISTIC", 1, stop)
+    statistics = np.zeros((2, X.shape[1], Y.shape[1]))
+    second = None if on_diagonal and not directed else Y
+    fill_quadtree(X, second, statistics[0], 1, bounds=statistics[1], stop=stop)
+
+    tested = np.ones(statistics.shape[1:], bool)
     if on_diagonal:
-        nats[np.eye(len(nats), dtype=bool) if directed else np.tri(len(nats), dtype=bool)] = (
-            _UNTESTED
-        )
+        tested &= ~(np.eye if directed else np.tri)(len(tested), dtype=bool)
     x_present, y_present = ~np.isnan(X), ~np.isnan(Y)
     if x_present.sum(axis=0).min() + y_present.sum(axis=0).min() - len(X) < MIN_SAMPLES:
-        nats[x_present.T.astype(np.float32) @ y_present < MIN_SAMPLES] = _UNTESTED
-    return nats
+        tested &= x_present.T.astype(np.float32) @ y_present >= MIN_SAMPLES
+    np.copyto(statistics, _UNTESTED, where=~tested)
+    return statistics, tested
 
 
 def _moments(nats: FloatArray, tested: NDArray[np.bool_]) -> FloatArray:
@@ -200,25 +199,28 @@ def _moments(nats: FloatArray, tested: NDArray[np.bool_]) -> FloatArray:
     return np.column_stack(sums)
 
 
-def _largest(rows: FloatArray, k: int) -> FloatArray:
-    """The k largest of each row, which is reordered."""
-    rows.partition(max(rows.shape[1] - k, 0), axis=1)
-    return rows[:, -k:].copy()
+def _largest(rows: FloatArray, k: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The index of the k largest of each row."""
+    columns = np.argpartition(np.ascontiguousarray(rows), max(rows.shape[1] - k, 0), axis=1)
+    return np.arange(len(rows))[:, None], columns[:, -k:]
 
 
-def _pack(nats: FloatArray, start: int) -> FloatArray:
-    partners = np.arange(start, start + nats.shape[1])
-    return np.bitwise_or(nats.view(np.int64), partners, order="C").view(np.float64)
+def _candidates(
+    nats: FloatArray, grades: NDArray[np.int16], start: int, k: int
+) -> NDArray[np.void]:
+    index = _largest(nats, k)
+    best = np.empty(index[1].shape, _CANDIDATE)
+    best["nats"], best["partner"], best["grade"] = nats[index], start + index[1], grades[index]
+    return best
 
 
-def _unpack(best: FloatArray, offset: int) -> Pairs:
-    """List the candidates, each pair once."""
-    nodes, ranks = np.nonzero(best > _UNTESTED)
-    bits = best.view(np.int64)[nodes, ranks]
-    partners = bits & _PARTNER_BITS
-    is_source = nodes < (offset or partners)
-    genes = np.where(is_source, nodes, nodes - offset)
-    keys = np.where(is_source, genes * MAX_GENES + partners, partners * MAX_GENES + genes)
-    keys, first = np.unique(keys, return_index=True)
-    source, target = np.array(np.divmod(keys, MAX_GENES), np.int32)
-    return Pairs(source, target, (bits[first] & ~_PARTNER_BITS).view(np.float64))
+def _list(best: NDArray[np.void], offset: int) -> Pairs:
+    """List the candidates of all genes, each pair once."""
+    is_real = best["nats"] > _UNTESTED
+    nodes, found = np.nonzero(is_real)[0], best[is_real]
+    is_source = nodes < (offset or found["partner"])
+    source = np.where(is_source, nodes, found["partner"])
+    target = np.where(is_source, found["partner"], nodes - offset)
+    first = np.unique(source * len(best) + target, return_index=True)[1]
+    nats, grades = np.maximum(found["nats"], 0), found["grade"].astype(np.int16)
+    return Pairs(source.astype(np.int32), target.astype(np.int32), nats, grades).where(first)
