@@ -83,7 +83,8 @@ def sweep(
     best = np.zeros((offset + n_targets, rule.top_k or 0), _CANDIDATE)
     best["nats"] = _UNTESTED
     grade_counts = np.zeros(len(P_VALUES), np.int64)
-    kept, waiting = [], defaultdict(list)
+    kept = []
+    waiting: dict[int, list[NDArray[np.void]]] = defaultdict(list)
 
     def merge(start: int) -> None:
         nodes = best[start : start + len(waiting[start][0])]
