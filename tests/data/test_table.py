@@ -166,6 +166,15 @@ def test_an_archive_of_several_files_is_refused(save):
         read_table(save(zipped(CLEAN, ["a", "b"]), "t.zip"))
 
 
+def test_an_interrupt_inside_pandas_is_not_blamed_on_the_file(save, monkeypatch):
+    def interrupted(*args, **options):
+        raise pd.errors.ParserError("C error: Calling read(nbytes) on source failed.")
+
+    monkeypatch.setattr(pd, "read_csv", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        read_table(save(CLEAN))
+
+
 def test_size_limits(save, monkeypatch):
     packed = save(gzip.compress(LONG.encode()), "t.gz")
     monkeypatch.setattr(_text, "_UNCHECKED_BYTES", 100)

@@ -203,6 +203,11 @@ def _parse_body(
             )
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("C error: ")[2].strip()
+        # pandas reports these two as faults of the file. Reading from memory cannot otherwise fail.
+        if cause.startswith("Calling read"):
+            raise KeyboardInterrupt from None
+        if cause.startswith("out of memory"):
+            raise MemoryError("The table does not fit.") from None
         cause = re.sub(r"(?<=line )\d+|(?<=row )\d+", lambda n: str(int(n[0]) + above), cause)
         raise ValueError(f"{cause}. Look there for a stray separator or quote.") from None
     body.index += above + 1
