@@ -212,7 +212,9 @@ class Result:
             write_workbook(tables, folder / "results.xlsx")
 
     def _write_report(self, folder: Path) -> None:
-        """Figures go here."""
+        from infotide.analysis.figures import write_figures  # matplotlib is slow to load
+
+        write_figures(self, folder)
 
     def __repr__(self) -> str:
         prepared, genes = self.prepared, self.findings

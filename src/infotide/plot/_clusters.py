@@ -17,7 +17,7 @@ from infotide.plot import _canvas as canvas
 from infotide.plot import _profiles as profiles
 from infotide.plot._canvas import COLORS, FONT, INK, Canvas, Layout
 
-_MOST_PANELS = 100
+MOST_PANELS = 100
 _MOST_LINES = 160  # in a panel; more would only paint over these
 _MOST_ROWS = 800
 _MARKERS = "os^Dv<>"
@@ -75,7 +75,7 @@ def cluster_panels(
     'Cluster 0 · 2 genes'
     """
     folds, members, membership = _clusters(X, labels, membership)
-    if len(members) > _MOST_PANELS:
+    if len(members) > MOST_PANELS:
         raise ValueError(f"{len(members)} clusters are too many for panels. Use heatmap.")
     times, series = profiles.series(times, conditions, folds.shape[1])
     n_columns = min(len(members), max(math.ceil(math.sqrt(len(members))), 3))
@@ -107,7 +107,10 @@ def cluster_panels(
                 path_effects=[withStroke(linewidth=2.4, foreground="white")],
                 zorder=3,
             )
-        profiles.frame_profiles(panel, times, np.hstack(drawn))
+        # The wildest genes may leave the panel, or they would flatten all the rest.
+        logs = np.hstack(drawn)
+        bulk = np.nanquantile(np.append(logs, 0), [0.006, 0.994])
+        profiles.frame_profiles(panel, times, np.append(logs[-1], bulk))
         canvas.label(
             panel, title=f"Cluster {canvas.plain(cluster)} · {canvas.count_genes(len(rows))}"
         )
@@ -165,7 +168,7 @@ def heatmap(
     style: dict[str, Any] = {"aspect": "auto", "interpolation": "none", "extent": extent}
     drawn = ax.imshow(image, "RdBu_r", vmin=-reach, vmax=reach, **style)
     edges = np.cumsum([0, *map(len, members.values())])
-    if len(members) <= _MOST_PANELS:
+    if len(members) <= MOST_PANELS:
         ax.hlines(edges[1:-1], *extent[:2], color=INK, linewidth=0.4)
     middles = (edges[:-1] + edges[1:]) / 2
     ticks = _spaced(middles, len(logs) / 45)

@@ -17,7 +17,7 @@ from infotide.temporal._course import (
     check_course,
     log_values,
 )
-from infotide.temporal._period import find_period
+from infotide.temporal._period import MIN_CYCLES, find_period
 from infotide.temporal._regression import fit_genes
 
 PATTERNS = ("periodic", "descending", "stationary")
@@ -106,7 +106,8 @@ class TemporalPatterns(BaseEstimator):
         logs = log_values(values)
         _check_length(self.times_, n_terms=2)
         self.period_ = self._choose_period(logs)
-        fits = fit_genes(logs, self.times_, _harmonic(self.times_, self.period_))
+        repeats = bool(np.ptp(self.times_) >= MIN_CYCLES * (self.period_ or 0))
+        fits = fit_genes(logs, self.times_, _harmonic(self.times_, self.period_), repeats)
 
         q_values = np.maximum([_adjust(p) for p in fits.p_values], _adjust(fits.p_values))
         descending, periodic = q_values <= self.fdr

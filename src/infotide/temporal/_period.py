@@ -16,10 +16,10 @@ from scipy.special import expit
 from infotide._validation import FloatArray
 from infotide.temporal._course import Floats, observed_mean, varies
 
-MIN_TIMES = 8
-MIN_GENES = 20
+_MIN_TIMES = 8
+_MIN_GENES = 20
 _MAX_TIMES = 100  # longer courses are averaged down to this many points
-_MIN_CYCLES = 1.25
+MIN_CYCLES = 1.25
 _MIN_STEPS_PER_CYCLE = 2.4
 _MIN_EVIDENCE = 20.0
 _DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
@@ -53,7 +53,7 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
     """
     profiles, times = _profiles(logs[varies(logs)], times)
     n_genes, n_times = profiles.shape
-    if n_times < MIN_TIMES or n_genes < MIN_GENES:
+    if n_times < _MIN_TIMES or n_genes < _MIN_GENES:
         return Period(None, None, _too_little(n_genes, n_times), searched=False)
     span = times[-1] - times[0]
     clock = (times - times[0]) / span
@@ -80,17 +80,17 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
 
 
 def _too_little(n_genes: int, n_times: int) -> str:
-    if n_times < MIN_TIMES:
-        cause = f"The course is too short to find a period: {n_times} times, under {MIN_TIMES}."
+    if n_times < _MIN_TIMES:
+        cause = f"The course is too short to find a period: {n_times} times, under {_MIN_TIMES}."
     else:
-        cause = f"Too few genes vary to find a period: {n_genes}, under {MIN_GENES}."
+        cause = f"Too few genes vary to find a period: {n_genes}, under {_MIN_GENES}."
     return f"{cause} Give the period if you know it."
 
 
 def _profiles(logs: Floats, times: Floats) -> tuple[Floats, Floats]:
     """Return a centred profile for each gene, and its distinct times."""
     distinct, slot = np.unique(times, return_inverse=True)
-    if len(logs) < MIN_GENES:
+    if len(logs) < _MIN_GENES:
         return np.empty((len(logs), len(distinct))), distinct
     if len(distinct) > _MAX_TIMES:
         slot = slot * _MAX_TIMES // len(distinct)
@@ -138,12 +138,12 @@ def _fundamental(profiles: Floats, clock: Floats) -> _Cycle:
     # Fitted alone, the background soaks up most of a slow cycle, so each band gets its own search.
     bands = [band for band in np.split(counts, np.searchsorted(counts, [2.6, 5])) if band.size]
     cycle = _best_cycle(profiles, clock, background, bands)
-    if not _MIN_CYCLES <= cycle.n_cycles < counts[-1]:
+    if not MIN_CYCLES <= cycle.n_cycles < counts[-1]:
         return cycle._replace(evidence=0.0)
     if cycle.evidence < _MIN_EVIDENCE:
         return cycle
     # A sharp waveform can have an overtone that stands out more than its fundamental.
-    counts = counts[counts >= _MIN_CYCLES]
+    counts = counts[counts >= MIN_CYCLES]
     for overtone in (3, 2):
         band = counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04]
         if band.size:

@@ -25,8 +25,12 @@ class GeneFits(NamedTuple):
     lifetime: Floats
 
 
-def fit_genes(logs: Floats, times: Floats, cycle: Floats) -> GeneFits:
-    """Fit each gene with the lifetime that suits it, and test each term given the other."""
+def fit_genes(logs: Floats, times: Floats, cycle: Floats, repeats: bool) -> GeneFits:
+    """Fit each gene with the lifetime that suits it, and test each term given the other.
+
+    ``cycle`` has the harmonic's two columns, or none. ``repeats`` tells whether the course is long
+    enough for it to come round again.
+    """
     level, changes = observed_mean(logs, axis=1), varies(logs)
     deviations = (logs - level) * changes[:, None]
     elapsed, slot = np.unique(times - times.min(), return_inverse=True)
@@ -56,6 +60,10 @@ def fit_genes(logs: Floats, times: Floats, cycle: Floats) -> GeneFits:
         # A fast response can stand in for a cycle's first peak, so it must clearly fit better.
         fast = (sums[-1] - sums[best, genes]) / variance > _CLEARLY_BETTER
         cyclic = np.where(fast, explained[1], fits[-1].explained[1])
+        if not repeats:
+            # The terms then mimic each other, and each would hide the other. The better fit wins.
+            alone = _fit_terms(deviations, [cycle]).explained[0]
+            cyclic = np.where(explained[1] >= explained[0], alone, cyclic)
         p_values[1] = special.fdtrc(2, total_dof, cyclic / 2 / variance)
     return GeneFits(p_values, explained, coefficients, np.where(tested, lifetimes[best], np.nan))
 
