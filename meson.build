@@ -20,9 +20,12 @@ add_project_arguments(
   '-I', meson.project_source_root() / 'src',
   language: 'cython',
 )
-# Strict C11 would turn fused multiply-add off.
 add_project_arguments(
-  cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi'),
+  cc.get_supported_arguments(
+    '-ffp-contract=fast',  # strict C11 would turn fused multiply-add off
+    '-fno-math-errno',
+    '-Wno-psabi',
+  ),
   language: 'c',
 )
 
@@ -50,6 +53,9 @@ py.extension_module(
   install: true, subdir: 'infotide/_kernels',
 )
 
+# Keeps GCC from turning a few vector stores into a call, and from leaving helpers out of line.
+tuning = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-finline-limit=2000')
+
 kernels = [
   'boxgrid',
   'centers',
@@ -64,7 +70,7 @@ foreach kernel : kernels
     py.extension_module(
       name, kernel_dir / kernel + '.pyx',
       cython_args: ['--module-name', 'infotide._kernels.' + name],
-      c_args: flags,
+      c_args: flags + tuning,
       include_directories: kernel_headers,
       install: true, subdir: 'infotide/_kernels',
     )

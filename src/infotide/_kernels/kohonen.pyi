@@ -17,9 +17,8 @@ def assign(
     weights: FloatArray | None,
     centers: FloatArray,
     labels: NDArray[np.int32] | None,
-    sums: FloatArray | None,
+    sums: FloatArray,
     errors: FloatArray | None = None,
     largest: FloatArray | None = None,
     farthest: FloatArray | None = None,
 ) -> int: ...
-def padded(n_times: int) -> int: ...

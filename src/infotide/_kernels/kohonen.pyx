@@ -8,13 +8,14 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t
 
 from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE
+from infotide._kernels.screening cimport (
+    fix_centers, free_centers, screen_fixed, screen_moving, store_moving,
+)
 from infotide._kernels.search cimport (
-    TILE_GENES, Gene, Search, cell, center_of, close_search, divergence, nearest_node,
-    observed_mass, open_search, read_gene, screen_first_gene, screen_tile,
+    TILE_GENES, Gene, Search, center_of, close_search, divergence, observed_mass, open_search,
+    pick_nodes, read_gene, unpad,
 )
-from infotide._kernels.simd cimport (
-    DOUBLE_LANES, FLOAT_LANES, doubles, larger, log, round_up, store_floats, vdouble, vfloat,
-)
+from infotide._kernels.simd cimport DOUBLE_LANES, FLOAT_LANES, doubles, larger, vdouble
 
 
 cdef inline double fill_gaps(const Search* search, Gene* gene, Py_ssize_t node) noexcept nogil:
@@ -26,33 +27,60 @@ cdef inline double fill_gaps(const Search* search, Gene* gene, Py_ssize_t node) 
     cdef double mass = observed_mass(search, gene, center)
     cdef Py_ssize_t i
     for i in range(gene.n_gaps):
-        gene.shares[gene.gaps[i]] = center[gene.gaps[i]] / mass
+        gene.values[gene.gaps[i]] = center[gene.gaps[i]] * (gene.total / mass)
     return mass
 
 
 # The online rule.
 
 cdef inline void pull(Search* search, Gene* gene, Py_ssize_t node, double rate) noexcept nogil:
-    """c += rate (g - c), and then the node's new logs."""
-    cdef double* center = center_of(search, node)
-    cdef vdouble c, mass = doubles(fill_gaps(search, gene, node) if gene.n_gaps else 1)
-    cdef Py_ssize_t t
-    for t from 0 <= t < search.n_times by DOUBLE_LANES:
-        c = (<vdouble*> (center + t))[0]
-        c += doubles(rate) * (mass * (<vdouble*> (gene.shares + t))[0] - c)
-        (<vdouble*> (center + t))[0] = larger(c, doubles(SMALLEST_SHARE))
+    """c += rate (g - c), and the node's new logs."""
+    cdef double mass = fill_gaps(search, gene, node) if gene.n_gaps else 1
+    cdef vdouble kept = doubles(1 - rate), gained = doubles(rate * mass * gene.scale), low, high
+    cdef vdouble* c = <vdouble*> center_of(search, node)
+    cdef const vdouble* x = <vdouble*> gene.values
+    cdef Py_ssize_t v, row = <size_t> search.padded_times // FLOAT_LANES
+    for v in range(row):
+        low = larger(kept * c[2 * v] + gained * x[2 * v], doubles(SMALLEST_SHARE))
+        high = larger(kept * c[2 * v + 1] + gained * x[2 * v + 1], doubles(SMALLEST_SHARE))
+        c[2 * v], c[2 * v + 1] = low, high
+        store_moving(search, node * row + v, low, high)
 
-    cdef float* rough = <float*> search.scratch
-    cdef float* depth = rough + search.padded_times
-    for t from 0 <= t < search.n_times by DOUBLE_LANES:
-        store_floats(rough + t, (<vdouble*> (center + t))[0])
-    for t from 0 <= t < search.n_times by FLOAT_LANES:
-        (<vfloat*> (depth + t))[0] = -log((<vfloat*> (rough + t))[0])
-    cdef float* depths = cell(search, search.depths, node, 0)
-    cdef float* roughs = cell(search, search.rough_centers, node, 0)
-    for t in range(search.n_times):
-        depths[t * FLOAT_LANES] = depth[t]
-        roughs[t * FLOAT_LANES] = rough[t]
+
+cdef struct Schedule:
+    double rate, rate_decay, neighbor_share, neighbor_fade
+
+
+cdef int present(
+    const floating* rows, Py_ssize_t n_rows, double* centers, Py_ssize_t n_nodes,
+    Py_ssize_t n_times, const int32_t* neighbors, Py_ssize_t n_neighbors, Schedule now,
+) noexcept nogil:
+    """Return 0, or -1 at an invalid row, or -2 if out of memory; centres then stay as they were."""
+    cdef Py_ssize_t i, j, winner, neighbor
+    cdef Search search
+    cdef Gene* gene = search.genes
+    if not open_search(&search, centers, n_nodes, n_times):
+        return -2
+    free_centers(&search)
+    for i in range(n_rows):
+        read_gene(rows + i * n_times, n_times, gene)
+        if gene.status == INVALID:
+            close_search(&search)
+            return -1
+        if gene.status == EMPTY:
+            continue
+        screen_moving(&search, gene)
+        pick_nodes(&search, gene, 1, &winner)
+        pull(&search, gene, winner, now.rate)
+        for j in range(n_neighbors if now.neighbor_share > 0 else 0):
+            neighbor = neighbors[winner * n_neighbors + j]
+            if neighbor >= 0:
+                pull(&search, gene, neighbor, now.rate * now.neighbor_share)
+        now.rate *= now.rate_decay
+        now.neighbor_share -= now.neighbor_fade
+    unpad(&search, search.centers, centers)
+    close_search(&search)
+    return 0
 
 
 def train_online(
@@ -65,28 +93,14 @@ def train_online(
     ``neighbor_share`` of that. Each step multiplies the one by ``rate_decay`` and lowers the other
     by ``neighbor_fade``.
     """
-    cdef Py_ssize_t i, j, winner, n_times = X.shape[1]
-    cdef Search search
-    cdef Gene* gene = &search.genes[0]
-    if not open_search(&search, &centers[0, 0], centers.shape[0], n_times, True):
-        raise MemoryError
+    cdef int outcome
     with nogil:
-        for i in range(X.shape[0]):
-            read_gene(&X[i, 0], n_times, gene)
-            if gene.status >= EMPTY:
-                continue
-            screen_first_gene(&search)
-            winner = nearest_node(&search, gene)
-            pull(&search, gene, winner, rate)
-            for j in range(neighbors.shape[1] if neighbor_share > 0 else 0):
-                if neighbors[winner, j] >= 0:
-                    pull(&search, gene, neighbors[winner, j], rate * neighbor_share)
-            rate *= rate_decay
-            neighbor_share -= neighbor_fade
-        for i in range(centers.shape[0]):
-            for j in range(n_times):
-                centers[i, j] = center_of(&search, i)[j]
-    close_search(&search)
+        outcome = present(
+            &X[0, 0], X.shape[0], &centers[0, 0], centers.shape[0], X.shape[1], &neighbors[0, 0],
+            neighbors.shape[1], Schedule(rate, rate_decay, neighbor_share, neighbor_fade),
+        )
+    if outcome:
+        raise ValueError("X changed during the fit.") if outcome == -1 else MemoryError()
 
 
 # The batch rule: the best centre is the mean of its genes, so an epoch sums them by node.
@@ -94,59 +108,69 @@ def train_online(
 cdef struct Outputs:  # each may be NULL
     int32_t* labels
     double* divergences
-    double* sums  # [node, padded time]
-    double* errors
+    double* errors  # these three by node
     double* largest
-    double* farthest  # [node, time]
+    double* farthest
 
 
-cdef inline void tally(
-    const Search* search, Gene* gene, Py_ssize_t node, double weight, Py_ssize_t i, Outputs* out
+cdef inline void add_gene(
+    const Search* search, const Gene* gene, Py_ssize_t node, double weight
+) noexcept nogil:
+    cdef vdouble* sums = <vdouble*> (search.sums + node * search.padded_times)
+    cdef const vdouble* values = <vdouble*> gene.values
+    cdef vdouble share = doubles(weight * gene.scale)
+    cdef size_t v
+    for v in range((<size_t> search.n_times + DOUBLE_LANES - 1) // DOUBLE_LANES):
+        sums[v] += share * values[v]
+
+
+cdef void note_misfit(
+    const Search* search, Gene* gene, Py_ssize_t node, double weight, double misfit, Outputs* out
 ) noexcept nogil:
     cdef Py_ssize_t t
-    cdef double misfit = divergence(search, gene, node) if out.errors or out.divergences else 0
-    if out.divergences:
-        out.divergences[i] = misfit
-    if gene.n_gaps:
-        fill_gaps(search, gene, node)
-    if out.sums:
-        for t from 0 <= t < search.n_times by DOUBLE_LANES:
-            (<vdouble*> (out.sums + node * search.padded_times + t))[0] += (
-                doubles(weight) * (<vdouble*> (gene.shares + t))[0]
-            )
-    if out.errors:
-        out.errors[node] += weight * misfit
-        if misfit > out.largest[node] and weight > 0:
-            out.largest[node] = misfit
-            for t in range(search.n_times):
-                out.farthest[node * search.n_times + t] = gene.shares[t]
+    out.errors[node] += weight * misfit
+    if misfit > out.largest[node] and weight > 0:
+        out.largest[node] = misfit
+        for t in range(search.n_times):
+            out.farthest[node * search.n_times + t] = gene.values[t] * gene.scale
 
 
 cdef Py_ssize_t assign_rows(
     Search* search, const floating* rows, const double* weights, Py_ssize_t n_rows, Outputs* out
 ) noexcept nogil:
-    """Find each row's node and add it to the outputs. Return the first invalid row, or -1."""
-    cdef Py_ssize_t top, r, i, height, n_times = search.n_times
+    """Find each row's node and add it to the sums. Return the first invalid row, or -1."""
+    cdef Py_ssize_t top, r, height, n_times = search.n_times
     cdef Py_ssize_t[TILE_GENES] nodes
-    cdef Gene* gene
+    cdef double[TILE_GENES] misfits
+    cdef Gene* genes = search.genes
+    cdef double weight
+    fix_centers(search)
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
         for r in range(height):
-            read_gene(rows + (top + r) * n_times, n_times, &search.genes[r])
-            if search.genes[r].status == INVALID:
+            read_gene(rows + (top + r) * n_times, n_times, &genes[r])
+            if genes[r].status == INVALID:
                 return top + r
-        screen_tile(search)
+        for r in range(height, TILE_GENES):
+            genes[r].status = EMPTY
+        screen_fixed(search, height)
+        pick_nodes(search, genes, TILE_GENES, nodes)
+
+        for r in range(height if out.errors or out.divergences else 0):
+            misfits[r] = divergence(search, &genes[r], nodes[r]) if nodes[r] >= 0 else NAN
+            if out.divergences:
+                out.divergences[top + r] = misfits[r]
         for r in range(height):
-            gene = &search.genes[r]
-            nodes[r] = nearest_node(search, gene) if gene.status < EMPTY else -1
-        for r in range(height):
-            i = top + r
             if out.labels:
-                out.labels[i] = nodes[r]
-            if nodes[r] >= 0:
-                tally(search, &search.genes[r], nodes[r], weights[i] if weights else 1, i, out)
-            elif out.divergences:
-                out.divergences[i] = NAN
+                out.labels[top + r] = nodes[r]
+            if nodes[r] < 0:
+                continue
+            weight = weights[top + r] if weights else 1
+            if genes[r].n_gaps:
+                fill_gaps(search, &genes[r], nodes[r])
+            add_gene(search, &genes[r], nodes[r], weight)
+            if out.errors:
+                note_misfit(search, &genes[r], nodes[r], weight, misfits[r], out)
     return -1
 
 
@@ -157,30 +181,47 @@ def assign(
 ):
     """Assign the rows to their nearest centres. Return the first invalid row, or -1.
 
-    ``weights`` and each output may be None. By node, ``sums`` gains the weighted profiles and
-    ``errors`` the weighted divergences; with ``errors``, ``largest`` and ``farthest`` keep the
-    divergence and the profile of the gene that fits worst. ``sums`` is `padded` in time.
+    ``weights`` and ``labels`` may be None. By node, ``sums`` receives the weighted profiles,
+    ``errors`` gains the weighted divergences, and ``largest`` and ``farthest`` keep the divergence
+    and the profile of the gene that fits worst.
     """
     cdef Search search
     cdef Py_ssize_t invalid
     cdef const double* row_weights = NULL
-    cdef Outputs out = Outputs(NULL, NULL, NULL, NULL, NULL, NULL)
+    cdef Outputs out = Outputs(NULL, NULL, NULL, NULL, NULL)
     if weights is not None:
         row_weights = &weights[0]
     if labels is not None:
         out.labels = &labels[0]
-    if sums is not None:
-        out.sums = &sums[0, 0]
     if errors is not None:
         out.errors, out.largest, out.farthest = &errors[0], &largest[0], &farthest[0, 0]
-    if not open_search(&search, &centers[0, 0], centers.shape[0], X.shape[1], False):
+    if not open_search(&search, &centers[0, 0], centers.shape[0], X.shape[1]):
         raise MemoryError
     with nogil:
         invalid = assign_rows(&search, &X[0, 0], row_weights, X.shape[0], &out)
+        unpad(&search, search.sums, &sums[0, 0])
     close_search(&search)
     return invalid
 
 
-def padded(Py_ssize_t n_times):
-    """Return the width of a row of sums."""
-    return round_up(n_times, FLOAT_LANES)
+# The C interface; infotide/capi.pxd gives the contract.
+
+cdef api int nearest_centers(
+    const double* rows, Py_ssize_t n_rows, const double* centers, Py_ssize_t n_nodes,
+    Py_ssize_t n_times, int32_t* labels, double* divergences,
+) noexcept nogil:
+    cdef Search search
+    cdef Outputs out = Outputs(labels, divergences, NULL, NULL, NULL)
+    if not open_search(&search, centers, n_nodes, n_times):
+        return -2
+    cdef Py_ssize_t invalid = assign_rows(&search, rows, NULL, n_rows, &out)
+    close_search(&search)
+    return 0 if invalid < 0 else -1
+
+
+cdef api int kohonen_update(
+    const double* rows, Py_ssize_t n_rows, double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times,
+    const int32_t* neighbors, Py_ssize_t n_neighbors, double rate, double neighbor_rate,
+) noexcept nogil:
+    cdef Schedule steady = Schedule(rate, 1, neighbor_rate / rate, 0)
+    return present(rows, n_rows, centers, n_nodes, n_times, neighbors, n_neighbors, steady)

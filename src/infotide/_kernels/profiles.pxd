@@ -2,7 +2,6 @@
 
 from cython cimport floating
 from libc.float cimport DBL_MAX
-from libc.math cimport isnan
 from libc.stdint cimport uint64_t
 
 from infotide._kernels.simd cimport (
@@ -20,32 +19,46 @@ cdef enum Status:
     INVALID  # a negative or infinite value
 
 
-cdef inline Status read_profile(
-    const floating* row, Py_ssize_t n_times, double* shares
+cdef inline Status read_row(
+    const floating* row, Py_ssize_t n_times, double* values, double* total
 ) noexcept nogil:
-    """Write the profile to ``shares``, with zeros at the gaps and up to a whole vector."""
-    cdef vdouble values, totals = doubles(0)
+    """Copy the row to ``values``, with zeros at the gaps and up to a whole vector, and sum it."""
+    cdef vdouble totals = doubles(0)
     cdef uint64_t all_lanes = (1 << DOUBLE_LANES) - 1, plain_lanes = all_lanes
-    cdef Py_ssize_t t
-    for t from 0 <= t < n_times by DOUBLE_LANES:
-        values = load_doubles(row + t, n_times - t)
-        plain_lanes &= lanes_at_most(doubles(0), values)
-        values = larger(values, doubles(0))
-        (<vdouble*> (shares + t))[0] = values
-        totals = totals + values
-    cdef double total = lane_sum(totals)
+    cdef Py_ssize_t t, whole = n_times - <size_t> n_times % DOUBLE_LANES
+    for t from 0 <= t < whole by DOUBLE_LANES:
+        totals += keep(load_doubles(row + t, DOUBLE_LANES), values + t, &plain_lanes)
+    if whole < n_times:
+        totals += keep(load_doubles(row + whole, n_times - whole), values + whole, &plain_lanes)
+    total[0] = lane_sum(totals)
 
     if plain_lanes != all_lanes and has_negative(row, n_times):
         return INVALID
-    if total == 0:
-        return EMPTY
-    if not 1e-280 < total < 1e280:  # the sum or its reciprocal could overflow
-        total = scale(shares, n_times, 2.0 ** 200 if total < 1 else 2.0 ** -200)
-        if total > DBL_MAX:
-            return INVALID
-    for t from 0 <= t < n_times by DOUBLE_LANES:
-        (<vdouble*> (shares + t))[0] *= doubles(1 / total)
+    if not 1e-280 < total[0] < 1e280:  # the sum or its reciprocal could overflow
+        total[0] = scale(values, n_times, 2.0 ** 200 if total[0] < 1 else 2.0 ** -200)
+        if not 0 < total[0] <= DBL_MAX:
+            return INVALID if total[0] else EMPTY
     return COMPLETE if plain_lanes == all_lanes else GAPPED
+
+
+cdef inline Status read_profile(
+    const floating* row, Py_ssize_t n_times, double* shares
+) noexcept nogil:
+    """As `read_row`, but divided by the sum."""
+    cdef double total
+    cdef Status status = read_row(row, n_times, shares, &total)
+    cdef Py_ssize_t t
+    if status < EMPTY:
+        for t from 0 <= t < n_times by DOUBLE_LANES:
+            (<vdouble*> (shares + t))[0] *= doubles(1 / total)
+    return status
+
+
+cdef inline vdouble keep(vdouble values, double* target, uint64_t* plain_lanes) noexcept nogil:
+    plain_lanes[0] &= lanes_at_most(doubles(0), values)
+    values = larger(values, doubles(0))
+    (<vdouble*> target)[0] = values
+    return values
 
 
 cdef inline bint has_negative(const floating* row, Py_ssize_t n_times) noexcept nogil:
@@ -64,14 +77,3 @@ cdef inline double scale(double* values, Py_ssize_t n_times, double factor) noex
         values[t] *= factor
         total += values[t]
     return total
-
-
-cdef inline Py_ssize_t find_gaps(
-    const floating* row, Py_ssize_t n_times, Py_ssize_t* gaps
-) noexcept nogil:
-    """List the missing time points in ``gaps`` and return their number."""
-    cdef Py_ssize_t t, n_gaps = 0
-    for t in range(n_times):
-        gaps[n_gaps] = t
-        n_gaps += isnan(row[t]) != 0
-    return n_gaps

@@ -10,6 +10,7 @@
 #define X86(operation) _mm512_##operation
 #define AT_MOST(suffix, a, b) X86(cmp_##suffix##_mask)(a, b, _CMP_LE_OQ)
 #define WIDEN(v) _mm512_cvtps_pd(v)
+#define JOIN(a, b) _mm512_insertf32x8(_mm512_castps256_ps512(a), b, 1)
 #define FIRST_FLOATS(p, n) _mm256_maskz_loadu_ps((1u << (n)) - 1, p)
 #define FIRST_DOUBLES(p, n) _mm512_maskz_loadu_pd((1u << (n)) - 1, p)
 #elif defined(__AVX2__)
@@ -17,6 +18,7 @@
 #define X86(operation) _mm256_##operation
 #define AT_MOST(suffix, a, b) X86(movemask_##suffix)((__typeof__(a))((a) <= (b)))
 #define WIDEN(v) _mm256_cvtps_pd(v)
+#define JOIN(a, b) _mm256_set_m128(b, a)
 #define FIRST_FLOATS(p, n) _mm_maskload_ps(p, (__m128i)((__v4si){0, 1, 2, 3} < (int)(n)))
 #define FIRST_DOUBLES(p, n) _mm256_maskload_pd(p, (__m256i)((__v4di){0, 1, 2, 3} < (long long)(n)))
 #else
@@ -31,6 +33,7 @@
     bits; })
 #endif
 #define WIDEN(v) __builtin_convertvector(v, vdouble)
+#define JOIN(a, b) ((vfloat){a[0], a[1], b[0], b[1]})
 #define FIRST_FLOATS(p, n) ((vfloat_half){*(p)})
 #define FIRST_DOUBLES(p, n) ((vdouble){*(p)})
 #endif
@@ -91,20 +94,49 @@ PRIMITIVE vdouble FUSED(0, load_doubles)(const float *p, ptrdiff_t n) {
 PRIMITIVE vdouble FUSED(1, load_doubles)(const double *p, ptrdiff_t n) {
     return n >= DOUBLE_LANES ? *(const vdouble *)p : (vdouble)FIRST_DOUBLES(p, n);
 }
-PRIMITIVE void store_floats(float *p, vdouble v) {
-    *(vfloat_half *)p = __builtin_convertvector(v, vfloat_half);
+PRIMITIVE vfloat narrow(vdouble low, vdouble high) {
+    vfloat_half a = __builtin_convertvector(low, vfloat_half);
+    vfloat_half b = __builtin_convertvector(high, vfloat_half);
+    return JOIN(a, b);
 }
 
-/* Lane i meets lane i ^ step, for each power of two. */
+/* Lane i of the result is lane `source` of a followed by b. */
+#define UNROLLED _Pragma("GCC unroll 16")
+#ifdef __clang__
+#define SHUFFLE(V, a, b, source) ({ \
+    V picked = a; \
+    UNROLLED for (int i = 0; i < LANES(a); i++) \
+        picked[i] = (source) < LANES(a) ? a[(source) % LANES(a)] : b[(source) % LANES(a)]; \
+    picked; })
+#else
+#define SHUFFLE(V, a, b, source) ({ \
+    V##_bits sources = {0}; \
+    UNROLLED for (int i = 0; i < LANES(a); i++) sources[i] = source; \
+    __builtin_shuffle(a, b, sources); })
+#endif
 #define BUTTERFLY(V, v, combined) \
-    _Pragma("GCC unroll 4") for (int step = LANES(v) / 2; step; step /= 2) { \
-        V partner = v; \
-        _Pragma("GCC unroll 16") for (int i = 0; i < LANES(v); i++) partner[i] = v[i ^ step]; \
+    UNROLLED for (int level = __builtin_ctz(LANES(v)) - 1; level >= 0; level--) { \
+        V partner = SHUFFLE(V, v, v, i ^ (1 << level)); \
         v = combined; \
     }
-PRIMITIVE double lane_sum(vdouble v) { BUTTERFLY(vdouble, v, v + partner) return v[0]; }
+PRIMITIVE double FUSED(0, lane_sum)(vfloat v) { BUTTERFLY(vfloat, v, v + partner) return v[0]; }
+PRIMITIVE double FUSED(1, lane_sum)(vdouble v) { BUTTERFLY(vdouble, v, v + partner) return v[0]; }
 PRIMITIVE vfloat lane_min(vfloat v) { BUTTERFLY(vfloat, v, SMALLER(ps, v, partner)) return v; }
+PRIMITIVE vfloat lane_sums(vfloat *v) {
+    UNROLLED for (int level = __builtin_ctz(FLOAT_LANES) - 1; level >= 0; level--)
+        UNROLLED for (int j = 0; j < 1 << level; j++) {
+            int step = 1 << level;
+            vfloat a = v[j], b = v[j + step];
+            v[j] = SHUFFLE(vfloat, a, b, i & step ? FLOAT_LANES + i : i)
+                 + SHUFFLE(vfloat, a, b, i & step ? FLOAT_LANES + i - step : i + step);
+        }
+    return v[0];
+}
+PRIMITIVE vfloat lane_numbers(void) {
+    vfloat v = {0};
+    UNROLLED for (int i = 0; i < FLOAT_LANES; i++) v[i] = i;
+    return v;
+}
 
 #define lowest_bit(bits) __builtin_ctzll(bits)
-#define prefetch(address) __builtin_prefetch(address)
 #endif

@@ -28,10 +28,11 @@ cdef extern from "simd.h" nogil:
     vfloat floats(double x)
     vdouble doubles(double x)
     vector like(vector v, double x)
+    vfloat lane_numbers()  # 0, 1, 2, ...
 
     # The next vector of the n_left values at p; lanes past the end are zero and are not read.
     vdouble load_doubles(const floating* p, Py_ssize_t n_left)
-    void store_floats(float* p, vdouble v)
+    vfloat narrow(vdouble low, vdouble high)
 
     vector if_less(vector a, vector b, vector yes, vector no)
     vector if_nan(vector a, vector yes, vector no)
@@ -39,7 +40,8 @@ cdef extern from "simd.h" nogil:
     vector larger(vector a, vector b)  # b where either is NaN
     uint64_t lanes_at_most(vector a, vector b)  # bit i tells whether a[i] <= b[i]
 
-    double lane_sum(vdouble v)
+    double lane_sum(vector v)
+    vfloat lane_sums(vfloat* v)  # lane i is the sum of v[i], which is overwritten
     vfloat lane_min(vfloat v)  # in every lane
 
     # v = significand * 2**exponent, with the significand between sqrt(1/2) and sqrt(2).
@@ -47,7 +49,6 @@ cdef extern from "simd.h" nogil:
     vector significand(vector v)
 
     int lowest_bit(uint64_t bits)
-    void prefetch(const void* address)
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:
@@ -59,16 +60,16 @@ cdef inline vector log(vector x) noexcept nogil:
     # ln m = 2 atanh s = 2 s + s**3 (2/3 + 2 s**2 / 5 + ...), the series economised for |s| < 0.172.
     cdef vector m = significand(x)
     cdef vector s = (m - like(x, 1)) / (m + like(x, 1))
-    cdef vector z = s * s
-    cdef vector series
+    cdef vector z = s * s, z2 = z * z, series
     if vector is vfloat:
-        series = like(x, 0.39988748) + z * like(x, 0.29581095)
-        series = like(x, 0.66666685) + z * series
+        series = like(x, 0.66666685) + z * (like(x, 0.39988748) + z * like(x, 0.29581095))
     else:
-        series = like(x, 0.15331654528864494) + z * like(x, 0.14617220101703512)
-        series = like(x, 0.18182891314269) + z * series
-        series = like(x, 0.22222211101879027) + z * series
-        series = like(x, 0.28571428626199113) + z * series
-        series = like(x, 0.3999999999989895) + z * series
-        series = like(x, 0.666666666666667) + z * series
+        # In pairs (Estrin's scheme), which do not wait for each other.
+        series = like(x, 0.18182891314269) + z * like(x, 0.15331654528864494)
+        series += z2 * like(x, 0.14617220101703512)
+        series = (
+            like(x, 0.666666666666667) + z * like(x, 0.3999999999989895)
+            + z2 * (like(x, 0.28571428626199113) + z * like(x, 0.22222211101879027))
+            + (z2 * z2) * series
+        )
     return exponent(x) * like(x, M_LN2) + s * (like(x, 2) + z * series)

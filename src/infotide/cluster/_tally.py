@@ -71,16 +71,14 @@ def tally(
         if total.misfit and part.misfit:
             total.misfit.add(part.misfit)
     assert total is not None
-    return Tally(total.sums[:, :n_times], total.misfit, all_labels)
+    return Tally(total.sums, total.misfit, all_labels)
 
 
 def _tally_chunk(
     chunk: Chunk, centers: FloatArray, misfit: bool, labels: bool
 ) -> tuple[slice, Tally]:
-    n_nodes, n_times = centers.shape
-    kernel = _kernels.kohonen
-    sums = np.zeros((n_nodes, kernel.padded(n_times)))
+    n_nodes, sums = len(centers), np.empty(centers.shape)
     found = np.empty(len(chunk.values), np.int32) if labels else None
-    fit = (np.zeros(n_nodes), np.zeros(n_nodes), np.zeros_like(centers)) if misfit else ()
-    chunk.check(kernel.assign(chunk.values, chunk.weights, centers, found, sums, *fit))
+    fit = (np.zeros(n_nodes), np.zeros(n_nodes), np.zeros(centers.shape)) if misfit else ()
+    chunk.check(_kernels.kohonen.assign(chunk.values, chunk.weights, centers, found, sums, *fit))
     return chunk.span, Tally(sums, Misfit(*fit) if fit else None, found)
