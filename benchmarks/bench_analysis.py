@@ -39,10 +39,10 @@ class Workflow:
         infotide.analyze(self.path).write(self.out)
 
     def time_write_tables(self, n_genes):
-        self.result.write(self.out, report=False)
+        self.result.write(self.out, figures=None)
 
     def time_write_workbook(self, n_genes):
-        self.result.write(self.out, report=False, workbook=True)
+        self.result.write(self.out, figures=None, workbook=True)
 
     def time_command(self, n_genes):
         run("analyze", self.path, "-o", self.out)

@@ -143,12 +143,12 @@ def analyze(
     progress("Preparing")
     prepared = prepare(data, design, scale=scale, **preparation)
     layout = Layout.build(prepared, conditions)
-    model = {"algorithm": algorithm, "topology": topology, "random_state": seed, "n_jobs": n_jobs}
+    model = {"algorithm": algorithm, "topology": topology}
     if centers is None:
-        clustering = Clustering.fit(layout, n_clusters, model, progress)
+        clustering = Clustering.fit(layout, n_clusters, seed, n_jobs, progress, **model)
     else:
         given = align_centers(read_centers(centers), layout.points)
-        clustering = Clustering.from_centers(layout, given.to_numpy(), model)
+        clustering = Clustering.from_centers(layout, given, seed, n_jobs)
 
     progress("Finding patterns in time")
     courses = fit_courses(prepared, period, mi_method, seed, n_jobs)
@@ -161,8 +161,9 @@ def analyze(
         "repeated_ids": repeated_ids,
         "conditions": conditions,
         "n_clusters": n_clusters,
-        "algorithm": algorithm,
-        "topology": topology,
+        **model,
+        "size_factors": None if preparation.get("size_factors") is None else "given",
+        "centers": None if centers is None else "given",
         "period": period,
         "mi_method": mi_method,
     }

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from infotide._validation import check_option
 from infotide.analysis import _temporal
 from infotide.analysis._clustering import Clustering
 from infotide.analysis._folder import read_record, result_folder
@@ -166,7 +167,9 @@ class Result:
             "notes": self.notes,
         }
 
-    def write(self, folder: FilePath, *, workbook: bool = False, report: bool = True) -> None:
+    def write(
+        self, folder: FilePath, *, workbook: bool = False, figures: str | None = "png"
+    ) -> None:
         """Write the tables, run.json, the figures and report.html.
 
         An earlier result in the folder is replaced only when the new one is complete. In a new
@@ -177,9 +180,11 @@ class Result:
         folder : str or path
         workbook : bool
             Also write the tables to results.xlsx, with ids as text cells.
-        report : bool
-            Whether to write the figures and report.html.
+        figures : {"png", "pdf", "svg"} or None
+            The format of the figures. None writes neither figures nor report.html.
         """
+        if figures is not None:
+            check_option("figures", figures, ("png", "pdf", "svg"))
         is_new = not read_record(Path(folder).expanduser())
         inputs = [path for paths in self.inputs.values() for path in paths]
         failure = None
@@ -187,8 +192,8 @@ class Result:
             self._write_tables(stage, workbook)
             tables = set(stage.rglob("*"))
             try:
-                if report:
-                    self._write_report(stage)
+                if figures:
+                    self._write_report(stage, figures)
             except Exception as error:
                 if not is_new:
                     raise
@@ -211,10 +216,10 @@ class Result:
         if workbook:
             write_workbook(tables, folder / "results.xlsx")
 
-    def _write_report(self, folder: Path) -> None:
+    def _write_report(self, folder: Path, format: str) -> None:
         from infotide.analysis.figures import write_figures  # matplotlib is slow to load
 
-        write_figures(self, folder)
+        write_figures(self, folder, format)
 
     def __repr__(self) -> str:
         prepared, genes = self.prepared, self.findings
@@ -244,6 +249,6 @@ class Result:
                     f"{condition}: " * (len(self.courses) > 1) + f"{period.strip()}; {calls}."
                 )
         if self.enrichment is not None:
-            enriched = self.enrichment.loc[self.enrichment["q_value"] <= 0.05, "set"].nunique()
+            enriched = self.enrichment.loc[self.enrichment["q_value"] <= 0.05, "gene_set"].nunique()
             lines.append(f"{enriched:,} gene sets are enriched at a false discovery rate of 5%.")
         return "\n".join([*lines, "", "Notes:", *(f"- {note}" for note in self.notes)])

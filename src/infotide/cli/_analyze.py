@@ -106,6 +106,11 @@ def _numbers(kind: type) -> Any:
     metavar="GMT",
     help="Test these sets for enrichment. May be repeated.",
 )
+@click.option(
+    "--figures",
+    type=click.Choice(["png", "pdf", "svg", "none"]),
+    help="Format of the figures; none also skips the report.  [default: png]",
+)
 @click.option("--workbook", is_flag=True, help="Also write results.xlsx, with ids as text cells.")
 @run_options
 def analyze(table: str, output: str, seed: int, **options: Any) -> None:
@@ -147,6 +152,7 @@ def _run(
     table: Any,
     output: str,
     workbook: bool = False,
+    figures: str = "png",
     merge: Any = (),
     split: Any = (),
     **options: Any,
@@ -157,7 +163,7 @@ def _run(
         result = analysis.analyze(table, progress=step, **options)
         if merge or split:
             result = result.edit(merge, split)
-        step("Writing tables and figures")
-        result.write(output, workbook=workbook)
-    say(f"{result}\n\nWrote {output}. Open report.html there.")
+        step("Judging the clusters, and writing tables and figures")
+        result.write(output, workbook=workbook, figures=None if figures == "none" else figures)
+    say(f"{result}\n\nWrote {output}." + " Open report.html there." * (figures != "none"))
     return result
