@@ -122,6 +122,27 @@ def zero_inflated(rho, zeros, together):
     return Known(inner + shared if together else inner * (1 - zeros), draw)
 
 
+def band(width):
+    """y = x + uniform noise, wrapped round the unit interval."""
+
+    def draw(rng, n):
+        x, noise = rng.random((2, n))
+        return x, (x + width * noise) % 1
+
+    return Known(-np.log(width), draw)
+
+
+def labelled(n_classes, spacing):
+    """A class label, and a Gaussian whose mean depends on it."""
+    means = spacing * (np.arange(n_classes) * 2 % n_classes)
+
+    def draw(rng, n):
+        labels = rng.integers(n_classes, size=n)
+        return labels.astype(float), means[labels] + rng.standard_normal(n)
+
+    return Known(_blurred_entropy(means, 1) - stats.norm.entropy(), draw)
+
+
 def _draw_cells(table, rng, n):
     cells = rng.choice(table.size, n, p=table.ravel() / table.sum())
     return np.array(np.unravel_index(cells, table.shape), float)
@@ -166,4 +187,27 @@ def tuning_suite():
         "zeros 70%, independent": zero_inflated(0, 0.7, False),
         "zeros 30%, apart": zero_inflated(0.9, 0.3, False),
         "zeros 50%, together": zero_inflated(0.7, 0.5, True),
+    }
+
+
+def held_out_suite():
+    """Other shapes and strengths, written once the constants were fixed."""
+    return {
+        **{f"Gaussian {rho}": gaussian(rho) for rho in (0.1, -0.5, 0.8, -0.95)},
+        "cubed Gaussian 0.85": gaussian(0.85, lambda v: v**3),
+        "Student -0.8, 5 df": student(-0.8, 5),
+        "outliers 0.6, 10%": outliers(0.6, 0.1, 5),
+        "cubic 0.1": curve(lambda x: 4 * x**3 - 3 * x, 0.1),
+        "absolute 0.15": curve(np.abs, 0.15),
+        "saturating 0.2": curve(np.tanh, 0.2, stats.norm(0, 2)),
+        "step 0.4": curve(np.sign, 0.4),
+        "sine 3, 0.5": curve(lambda x: np.sin(3 * np.pi * x), 0.5),
+        "ring 0.15": ring(0.15),
+        "cross 0.85": cross(0.85),
+        "band 0.3": band(0.3),
+        "chequerboard 3": chequerboard(3),
+        "5 classes": labelled(5, 1.5),
+        "rounded -0.6, 1": rounded(-0.6, 1),
+        "counts 1": counts(1, 0.5),
+        "zeros 60%, apart": zero_inflated(0.8, 0.6, False),
     }

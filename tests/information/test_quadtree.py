@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
-from sklearn.feature_selection import SelectKBest, mutual_info_regression
+from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import mutual_info_score
 
 import infotide as it
 from benchmarks import known_information as known
+from benchmarks.information_accuracy import errors
 from infotide import _kernels
 
 
@@ -56,7 +57,7 @@ def tree_levels(u, v):
 def oracle(x, y):
     """The estimator as the manual states it."""
     n = len(x)
-    plans = [(32, 1.5, 3, 9), (128, 2.5, 3, 9), (1024, 4.5, 2, 9), (16384, 4, 1, 2)]
+    plans = [(32, 1.5, 3, 9), (128, 2.5, 3, 9), (512, 4.5, 2, 9), (1024, 4.5, 2, 3), (16384, 4, 1, 2)]
     _, z, quiet, n_trees = next(plan for plan in plans if n < plan[0])
     quantiles = special.ndtri((np.arange(n) + 0.5) / n)
     scores = [
@@ -70,7 +71,7 @@ def oracle(x, y):
     variation, variance = (top[:depth] for top in tree_levels(u, v))
     if (variation.cumsum() + variation / 2 - n * nats > z * np.sqrt(variance.cumsum())).any():
         totals = []
-        for a, b in np.ndindex(3, 3) if n_trees == 9 else [(0, 0), (1, 1)]:
+        for a, b in np.ndindex(3, 3) if n_trees == 9 else [(k, k) for k in range(n_trees)]:
             variation, variance = tree_levels((u + a * 0x5555) % 65536, (v + b * 0x5555) % 65536)
             n_levels = quiet
             for level in np.flatnonzero(variation > 2 * np.sqrt(variance) + 1e-9):
@@ -102,14 +103,8 @@ def test_follows_the_plain_recursion(simd):
 
 
 @pytest.mark.parametrize(("n", "repeats"), [(18, 10), (200, 10), (2500, 2)])
-def test_is_as_accurate_as_nearest_neighbours(n, repeats, rng):
-    errors = []
-    for truth, draw in known.tuning_suite().values():
-        samples = [draw(rng, n) for _ in range(repeats)]
-        ours = [it.mutual_info(x, y) for x, y in samples]
-        peer = [mutual_info_regression(x[:, None], y, random_state=0)[0] for x, y in samples]
-        errors.append(np.sqrt(np.mean((np.array([ours, peer]) - truth) ** 2, axis=1)))
-    ours, peer = np.mean(errors, axis=0)
+def test_is_as_accurate_as_nearest_neighbours(n, repeats):
+    ours, peer = errors(known.tuning_suite(), n, repeats, ["quadtree", "scikit-learn"]).mean()
     assert ours < peer
 
 

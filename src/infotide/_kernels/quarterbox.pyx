@@ -148,7 +148,7 @@ cdef double estimate(
         return bound  # the steadier figure, where the boxes find nothing beyond it
 
     # Shifted trees see the same structure through different noise. The first three shift both
-    # axes alike, so that a mean of two or of all nine is the same with x and y swapped.
+    # axes alike, so that the mean of two, three or nine is the same with x and y swapped.
     cdef Axis* x_axis
     cdef Axis* y_axis
     for tree in range(x.plan.n_trees):

@@ -29,7 +29,7 @@ cdef inline Plan plan_for(Py_ssize_t n_rows) noexcept nogil:
     if n_rows < 128:
         return Plan(2.5, 3, 9)
     if n_rows < 1024:
-        return Plan(4.5, 2, 9)
+        return Plan(4.5, 2, 9 if n_rows < 512 else 3)
     return Plan(4, 1, 2 if n_rows < 16384 else 1)
 
 
