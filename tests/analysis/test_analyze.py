@@ -113,6 +113,13 @@ def test_a_short_course_says_so():
     assert "too short" in str(result)
 
 
+def test_one_entrained_day_has_a_period_of_24_hours():
+    table, truth = simulate(300, range(0, 24, 4), period=24, descending=0, n_replicates=3)
+    result = analyze(table.rename(columns=lambda name: f"Z{name}"), "linear", n_clusters=4)
+    assert result.period == 24
+    assert (result.genes["pattern"] == truth["pattern"]).mean() > 0.95
+
+
 def test_gaps_and_zeros(rng):
     table = COUNTS.mask(rng.random(COUNTS.shape) < 0.2)
     table.iloc[0], table.iloc[1] = 0, np.nan

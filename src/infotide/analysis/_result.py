@@ -225,7 +225,7 @@ class Result:
         prepared, genes = self.prepared, self.findings
         counts = prepared.status.value_counts()
         left_out = ", ".join(f"{n:,} {status}" for status, n in counts.drop(KEPT).items())
-        used = list_some(prepared.design.samples["sample"], 24)
+        used = list_some(prepared.design.samples["sample"], 8)
         sizes = self.clusters["size"]
         lines = [
             f"Read {len(genes):,} genes x {prepared.samples.shape[1]} samples, "

@@ -88,12 +88,20 @@ def fit_courses(
         except ValueError as error:
             notes.append(f"No mutual information. {error}")
         found = period or (mi.period_ if mi else None)
+        if found is None and _is_one_day(values.columns, times):
+            found, notes[:1] = 24.0, ["The names give zeitgeber times, so the period is 24 h."]
         try:
             patterns = TemporalPatterns(found).fit(values, times=times)
         except ValueError as error:
             notes.append(f"No patterns. {error}")
         courses[condition] = Course(values, times, rows, mi, patterns, found, notes)
     return courses
+
+
+def _is_one_day(names: pd.Index, times: NDArray[np.float64]) -> bool:
+    """Tell whether samples span one entrained day, which cannot show its own period."""
+    entrained = names.str.contains(r"(?<![a-z])zt[ _]?\d", case=False).all()
+    return bool(entrained and 16 <= np.ptp(times) <= 24 and len(set(times)) > 3)
 
 
 def shared_period(courses: dict[str, Course]) -> float | None:
