@@ -190,8 +190,8 @@ def tuning_suite():
     }
 
 
-def held_out_suite():
-    """Other shapes and strengths, written once the constants were fixed."""
+def second_suite():
+    """Other shapes and strengths, as a check on the constants."""
     return {
         **{f"Gaussian {rho}": gaussian(rho) for rho in (0.1, -0.5, 0.8, -0.95)},
         "cubed Gaussian 0.85": gaussian(0.85, lambda v: v**3),

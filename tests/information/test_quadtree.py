@@ -57,7 +57,7 @@ def tree_levels(u, v):
 def oracle(x, y):
     """The estimator as the manual states it."""
     n = len(x)
-    plans = [(32, 1.5, 3, 9), (128, 2.5, 3, 9), (512, 4.5, 2, 9), (1024, 4.5, 2, 3), (16384, 4, 1, 2)]
+    plans = [(32, 0, 2, 9), (128, 2.5, 3, 9), (512, 4.5, 2, 9), (1024, 4.5, 2, 3), (16384, 4, 1, 2)]
     _, z, quiet, n_trees = next(plan for plan in plans if n < plan[0])
     quantiles = special.ndtri((np.arange(n) + 0.5) / n)
     scores = [

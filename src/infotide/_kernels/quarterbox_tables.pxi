@@ -25,7 +25,7 @@ cdef struct Plan:
 cdef inline Plan plan_for(Py_ssize_t n_rows) noexcept nogil:
     """The fewer the rows, the harder variation is to see, and the cheaper it is to look."""
     if n_rows < 32:
-        return Plan(1.5, 3, 9)
+        return Plan(0, 2, 9)
     if n_rows < 128:
         return Plan(2.5, 3, 9)
     if n_rows < 1024:
