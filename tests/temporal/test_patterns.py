@@ -33,15 +33,30 @@ def test_planted_patterns_and_their_sizes_are_recovered(planted, rng, missing):
     assert table["sign"][50:150].tolist() == [1] * 50 + [-1] * 50
 
 
-def test_one_gene_gets_the_textbook_f_test(rng):
-    logs = rng.normal(0, 0.3, 16) + 0.3 * np.sin(2 * np.pi * TIMES / 24) + 4 * np.exp(-TIMES / 20)
+def test_one_gene_gets_the_f_test_less_a_degree_of_freedom_for_the_choice_of_shape(rng):
+    fading = np.exp(-TIMES / 22.5)
+    logs = rng.normal(0, 0.3, 16) + 0.6 * np.sin(2 * np.pi * TIMES / 24) + 9 * fading
     logs[3] = np.nan
     row = TemporalPatterns(24).fit(2 ** logs[None], times=TIMES).table_.iloc[0]
-    t, y = np.delete(TIMES, 3), np.delete(logs, 3)
-    angle = 2 * np.pi * t / 24
-    design = np.column_stack([t**0, np.exp(-t / row["lifetime"]), np.cos(angle), np.sin(angle)])
-    reduced, full = (np.linalg.lstsq(design[:, :n], y)[1][0] for n in (2, 4))
-    assert row["periodic_p"] == pytest.approx(stats.f.sf((reduced - full) / 2 / (full / 11), 2, 11))
+    angle = 2 * np.pi * TIMES / 24
+    design = np.delete(np.column_stack([angle**0, fading, np.cos(angle), np.sin(angle)]), 3, 0)
+    reduced, full = (np.linalg.lstsq(design[:, :n], np.delete(logs, 3))[1][0] for n in (2, 4))
+    assert row["periodic_p"] == pytest.approx(stats.f.sf((reduced - full) / 2 / (full / 10), 2, 10))
+
+
+def test_a_pulse_after_an_untreated_sample_is_a_fading_response(rng):
+    minutes = np.repeat([0, 15, 30, 60, 120, 180], 3)
+    logs = rng.normal(0, 0.2, (300, 18))
+    logs[:100] += np.repeat([0, 1, 2, 1, 0.2, 0], 3)
+    table = TemporalPatterns(None).fit(2**logs, times=minutes).table_[:100]
+    assert set(table["pattern"]) == {"descending"}
+    assert table["response_time"].median() == pytest.approx(30)
+
+
+def test_a_damped_cycle_is_periodic(rng):
+    logs = rng.normal(0, 0.15, (500, 16))
+    logs[:100] += 2 * np.cos(2 * np.pi * (TIMES / 24 + rng.random((100, 1)))) * np.exp(-TIMES / 20)
+    assert set(TemporalPatterns(24).fit_predict(2**logs, times=TIMES)[:100]) == {"periodic"}
 
 
 @pytest.mark.parametrize("noise", NOISES)

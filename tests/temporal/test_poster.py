@@ -30,7 +30,7 @@ def test_the_first_array_keeps_its_information_where_its_correlation_is_gone(mod
 
 
 def test_the_highest_outliers_are_found_and_descend(model, patterns):
-    for row in POSTER_OUTLIERS[:3]:
+    for row in POSTER_OUTLIERS:
         assert patterns.labels_.index[row - 1] in model.outliers_
         assert patterns.labels_.iloc[row - 1] == "descending"
 

@@ -119,8 +119,8 @@ def patterns(X: Any, model: "TemporalPatterns", *, unit: str = "", ax: Canvas = 
             for i, color in enumerate(COLORS[:4])
         },
         "descending": {
-            "Falls": (table["sign"] > 0, COLORS[1]),
-            "Rises": (table["sign"] < 0, COLORS[0]),
+            "Up at first": (table["sign"] > 0, COLORS[1]),
+            "Down at first": (table["sign"] < 0, COLORS[0]),
         },
         "stationary": {"": (True, COLORS[-1])},
     }
@@ -141,7 +141,7 @@ def patterns(X: Any, model: "TemporalPatterns", *, unit: str = "", ax: Canvas = 
         canvas.label(panel, canvas.with_unit("Time", unit), title=title)
         if lines and len(parts) > 1:
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22), "columnspacing": 0.8}
-            canvas.legend(panel, lines, names, ncols=2, handlelength=1, **place)
+            canvas.legend(panel, lines, names, ncols=len(parts) // 2, handlelength=1, **place)
     for panel in axes:
         profiles.frame_profiles(panel, times, np.vstack(drawn))
     axes[0].set_ylabel(profiles.FOLD_LABEL, fontsize=canvas.FONT)

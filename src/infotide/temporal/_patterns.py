@@ -26,8 +26,8 @@ PATTERNS = ("periodic", "descending", "stationary")
 class TemporalPatterns(BaseEstimator):
     """Call each gene periodic, descending or stationary.
 
-    A gene's logs are fitted with a level, a response that fades after the start, and a harmonic
-    at the period. Each term is tested given the other, with variances moderated across genes.
+    A gene's logs are fitted with a level, an early response that fades, and a harmonic at the
+    period. Each term is tested given the other, with variances moderated across genes.
     A gene that passes both tests takes the term that explains more.
 
     Parameters
@@ -46,9 +46,9 @@ class TemporalPatterns(BaseEstimator):
     table_ : DataFrame
         A row for each gene. ``pattern``; ``periodic_p`` and ``periodic_q``; ``amplitude``, the
         harmonic's half range in log2 units; ``phase``, the time of its peak, from 0 up to the
-        period; ``descending_p`` and ``descending_q``; ``response``, the log2 fold change of the
-        start over the settled level; ``sign``, +1 if the gene falls and -1 if it rises; and
-        ``lifetime``, roughly the time in which the response fades by a factor of e.
+        period; ``descending_p`` and ``descending_q``; ``response``, the log2 fold change at its
+        height over the settled level; ``sign``, +1 if that is above and -1 if below; and
+        ``response_time``, roughly when the height is reached.
     period_ : float or None
         The period used.
     times_ : ndarray of shape (n_samples,)
@@ -114,7 +114,7 @@ class TemporalPatterns(BaseEstimator):
         periodic &= ~descending | (fits.explained[-1] >= fits.explained[0])
         labels = np.select([periodic, descending], PATTERNS[:2], PATTERNS[2]).astype(object)
 
-        response, *cycle = fits.coefficients.T
+        response, *cycle, _ = fits.coefficients.T
         wave = cycle[0] + 1j * cycle[1] if cycle else np.full(len(logs), np.nan)
         self.labels_ = by_gene(labels, X, "pattern")
         self.table_ = pd.DataFrame(
@@ -128,7 +128,7 @@ class TemporalPatterns(BaseEstimator):
                 "descending_q": q_values[0],
                 "response": response,
                 "sign": np.sign(response),
-                "lifetime": fits.lifetime,
+                "response_time": fits.response_time,
             },
             index=X.index if is_frame(X) else None,
         )
