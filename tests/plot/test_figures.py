@@ -29,7 +29,7 @@ def X():
 def figures(X):
     mi, patterns = (model.fit(X, times=TIMES) for model in (TemporalMI(), TemporalPatterns()))
     design = {"times": TIMES % 18, "conditions": [HOSTILE] * 6 + ["_b\0"] * 6, "unit": HOSTILE}
-    scan = pd.DataFrame({"divergence": [3, 2, 1], "stability": [1, 0.9, 0.5]}, [2, 3, 4])
+    scan = pd.DataFrame({"divergence": [3, 2, 1], "shuffled": 4, "stability": 0.5}, [2, 3, 4])
     return {
         "cluster_panels": lambda ax: plot.cluster_panels(
             X, LABELS, membership=np.linspace(0, 1, 300), ax=ax, **design

@@ -34,8 +34,17 @@ _STATUSES = {
     "not_listed": "Not in the gene list that was given.",
     "missing": "Missing at more than {max_missing:.0%} of the points.",
     "zero": "Zero in every sample.",
-    "low": "Mean level under {min_level:g}, with no clear peak.",
+    "low": "Mean level under {min_level:.3g}, with no clear peak.",
     "flat": "Changes less than {min_fold:g}-fold, or no more than its noise.",
+}
+_MEASURES = {
+    "mean_divergence": ("Mean divergence", "Of a gene from its centre, in nats."),
+    "silhouette": ("Silhouette", "Near 1 for distinct clusters, near 0 for a continuum."),
+    "davies_bouldin_kl": ("Davies-Bouldin, KL", "Spread over separation; lower is better."),
+    "davies_bouldin_euclidean": ("Davies-Bouldin, Euclidean", "The same, by distance."),
+    "topographic_error": ("Topographic error", "Genes whose two nearest centres are not adjacent."),
+    "replicates_same_cluster": ("Replicates agree", "Genes put in one cluster by both halves."),
+    "replicates_adjusted_rand": ("Replicates' Rand index", "Halves clustered apart; 0 is chance."),
 }
 _REFERENCES = {
     "Kasturi": "Kasturi J, Acharya R, Ramanathan M (2003). An information theoretic approach for "
@@ -74,6 +83,16 @@ def facts(result: "Result") -> dict[str, str]:
         facts["Period"] = f"{result.period:.3g} {unit(result)}"
     counts = result.findings["pattern"].value_counts()
     return facts | {f"{name.capitalize()} genes": f"{n:,}" for name, n in counts.items()}
+
+
+def evaluation(result: "Result") -> list[Any]:
+    """Return the measures of the whole partition, each with how to read it."""
+    found = result.clustering.evaluation
+    rows = [(name, found[key], hint) for key, (name, hint) in _MEASURES.items() if key in found]
+    return [
+        pd.DataFrame(rows, columns=["measure", "value", "meaning"]),
+        "run.json compares these clusters with those of average linkage on Pearson correlation.",
+    ]
 
 
 def describe_course(course: "Course", unit: str) -> str:
@@ -127,11 +146,11 @@ def methods(result: "Result") -> list[Any]:
         ),
         (prepared.size_factors is not None, _scaling(result)),
         (prepared.samples.shape != prepared.values.shape, "Replicates were averaged."),
-        (settings["pseudocount"], f"A pseudocount of {settings['pseudocount']:g} was added."),
+        (settings["pseudocount"], f"A pseudocount of {settings['pseudocount']:.3g} was added."),
         (True, f"Of {len(prepared.kept):,} genes, {prepared.kept.sum():,} passed the filters."),
         (
             settings["equalize"],
-            f"Amplitudes were equalised with strength {settings['equalize']:g}.",
+            f"Amplitudes were equalised with strength {settings['equalize']:.3g}.",
         ),
         (True, _grouping(result)),
         (result.clustering.scan is not None, "The number of clusters was suggested by a scan."),
@@ -143,7 +162,7 @@ def methods(result: "Result") -> list[Any]:
         ),
         (
             any(course.patterns for course in courses),
-            "Each gene was tested for a response that fades after the start"
+            "Each gene was tested for an early response that fades"
             + " and for a harmonic at the period" * any(course.period for course in courses)
             + ", with moderated variances (Smyth 2004), at a false discovery rate of 5% "
             "(Benjamini and Hochberg 1995).",

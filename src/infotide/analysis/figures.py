@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_COURSES = 6  # conditions with figures of their own; the tables have them all
 _SETS_PER_CLUSTER = 5
-_SEARCH_FIELDS = r"^(status|cluster|membership|core|switches|pattern|peak_time)(_|$)"
+_SEARCH_FIELDS = r"^(status|cluster|membership|core|switches|pattern)(_|$)"
 
 Draw = Callable[..., Picture]
 
@@ -46,6 +46,7 @@ def write_figures(result: "Result", folder: Path, format: str = "png") -> None:
     sections = [
         Section("Clusters", _clusters(result, draw)),
         Section("Number of clusters", _scan(result, draw)),
+        Section("Evaluation", prose.evaluation(result)),
         Section("Gene sets", _gene_sets(result)),
         Section("Patterns in time", _courses(result, draw)),
         Section("Input", prose.what_was_read(result)),
@@ -80,7 +81,8 @@ def _clusters(result: "Result", draw: Draw) -> list[Any]:
 def _scan(result: "Result", draw: Draw) -> list[Any]:
     if (scan := result.clustering.scan) is None:
         return []
-    return [draw("k_scan", prose.SCAN, plot.k_scan, scan, chosen=len(result.centers))]
+    picture = draw("k_scan", prose.SCAN, plot.k_scan, scan, chosen=len(result.centers))
+    return [*result.clustering.notes[:1], picture]
 
 
 def _gene_sets(result: "Result") -> list[Any]:
@@ -90,11 +92,11 @@ def _gene_sets(result: "Result") -> list[Any]:
     if enriched.empty:
         return ["No set is enriched in any cluster at a false discovery rate of 5%."]
     text = (
-        f"{enriched['set'].nunique():,} sets are enriched at a false discovery rate of 5%. These "
-        f"are the first {_SETS_PER_CLUSTER} of each cluster; enrichment.tsv has them all."
+        f"{enriched['gene_set'].nunique():,} sets are enriched at a false discovery rate of 5%. "
+        f"These are the first {_SETS_PER_CLUSTER} of each cluster; enrichment.tsv has them all."
     )
     top = enriched.groupby("cluster").head(_SETS_PER_CLUSTER)
-    return [text, top.drop(columns=["p_value", "genes"], errors="ignore")]
+    return [text, top.drop(columns=["p_value", "genes"])]
 
 
 def _courses(result: "Result", draw: Draw) -> list[Any]:

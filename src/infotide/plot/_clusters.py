@@ -95,7 +95,7 @@ def cluster_panels(
             at, block = profiles.average_replicates(block, times[columns])
             drawn.append(logs := profiles.log_folds(block))
             genes = list(np.stack(np.broadcast_arrays(at, logs[:-1]), axis=-1))
-            shades = _shades(color)(strength, alpha=0.7 if len(series) == 1 else 0.4)
+            shades = _shades(color)(strength, alpha=0.5 if len(series) == 1 else 0.35)
             panel.add_collection(LineCollection(genes, colors=shades, linewidths=0.45), False)
             means += panel.plot(
                 at,
@@ -196,7 +196,8 @@ def k_scan(scan: Any, *, chosen: int | None = None, ax: Canvas = None) -> np.nda
     Parameters
     ----------
     scan : DataFrame
-        Indexed by k, with any of the columns divergence, silhouette, stability and smallest.
+        Indexed by k, with any of the columns divergence, shuffled, silhouette, stability and
+        smallest: the table of `infotide.cluster.scan_k`.
     chosen : int, optional
         The k to mark.
     ax : Axes, array of Axes or Figure, optional
@@ -213,6 +214,9 @@ def k_scan(scan: Any, *, chosen: int | None = None, ax: Canvas = None) -> np.nda
     )
     for panel, column in zip(axes, columns, strict=True):
         panel.plot(scan.index, scan[column], "o-", color=COLORS[0], linewidth=1, markersize=2.2)
+        if column == "divergence" and "shuffled" in scan:
+            lines = panel.plot(scan.index, scan["shuffled"], color="#888888", linewidth=1)
+            canvas.legend(panel, lines, ["Shuffled"], handlelength=1)
         if chosen is not None:
             panel.axvline(chosen, color=COLORS[1], linewidth=0.9, linestyle="--", zorder=0)
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

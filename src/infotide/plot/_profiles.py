@@ -62,7 +62,7 @@ def average_replicates(folds: FloatArray, times: np.ndarray) -> tuple[np.ndarray
 
 def frame_profiles(ax: Axes, times: np.ndarray, logs: FloatArray) -> None:
     """Set limits that hold ``logs``, and mark no change."""
-    low, high = np.nanmin(logs, initial=-0.25), np.nanmax(logs, initial=0.25)
+    low, high = float(np.nanmin(logs, initial=-0.25)), float(np.nanmax(logs, initial=0.25))
     ax.set_ylim(low - 0.06 * (high - low), high + 0.06 * (high - low))
     margin = 0.03 * np.ptp(times) or 0.5
     ax.set_xlim(times.min() - margin, times.max() + margin)

@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from infotide.temporal._course import Floats, observed_mean, varies
 
-_CLEARLY_BETTER = 6.6  # chi-square on one degree of freedom, at 1%
+_BETTER, _CLEARLY_BETTER = 3.8, 6.6  # chi-square on one degree of freedom, at 5% and 1%
 _DAMPING = 2.0  # e-foldings over the course
 _N_DECOYS = 12
 _QUIETEST = 0.6
@@ -68,7 +68,7 @@ def fit_genes(logs: Floats, times: Floats, cycle: Floats, repeats: bool) -> Gene
         damped = _fit_terms(
             values, observed, [responses[0, :, None], cycle * envelope / envelope.mean()]
         )
-        dies = fit.residual - damped.residual > 2 * variance
+        dies = fit.residual - damped.residual > _BETTER * variance
         fit, best = _choose([fit, damped], dies.astype(np.intp)), np.where(dies, 0, best)
     if cycle.size:
         # A quick response can stand in for a cycle's first peak, so it must clearly fit better.
