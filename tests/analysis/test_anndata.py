@@ -43,12 +43,13 @@ def test_logged_cells_are_copied_and_the_copy_can_be_saved(cells, tmp_path):
     cells.X, cells.uns["log1p"] = sparse.csr_matrix(np.log1p(cells.X)), {"base": None}
     cells.obs["condition"] = ["a", "b"] * 300
     cells.X[:, 0] *= 0
+    cells.X[20:, 1] *= 0
     result = analyze_anndata(cells, n_clusters=3, key_added="x", copy=True, conditions="within")
     assert cells.var.empty
     result.write_h5ad(tmp_path / "out.h5ad")
     saved = anndata.read_h5ad(tmp_path / "out.h5ad")
-    assert saved.var["x_status"].iloc[0] == "zero"
-    assert adjusted_rand_score(saved.var["x_cluster"][1:], SHAPES[1:]) == 1
+    assert saved.var["x_status"].tolist()[:3] == ["zero", "low", "kept"]
+    assert adjusted_rand_score(saved.var["x_cluster"][2:], SHAPES[2:]) == 1
     assert saved.uns["x"]["params"]["n_clusters"] == 3
 
 
@@ -59,6 +60,12 @@ def test_bulk_samples_give_what_the_table_gives():
     assert analyze(adata, n_clusters=4).genes["cluster"].equals(expected)
     adata.obs["time"] = [name[1:].split("_")[0] + "min" for name in counts]
     assert analyze(adata, n_clusters=4).genes["cluster"].equals(expected)
+
+
+def test_hourly_samples_are_not_binned():
+    adata = anndata.AnnData(simulate(100, range(48), period=24)[0].T)
+    adata.obs["time"] = np.arange(48)
+    assert analyze(adata, "linear", n_clusters=2).centers.shape == (2, 48)
 
 
 def test_mistakes_are_named(cells):

@@ -131,6 +131,7 @@ def test_a_scale_is_asked_for_and_checked(table, looks, refused):
     ("table", "options", "cause"),
     [
         (COUNTS.iloc[:, :1], {}, "one time point"),
+        (COUNTS * 1e300, {}, "Divide"),
         (COUNTS, {"equalize": 2}, "equalize"),
         (COUNTS, {"scale": "log"}, "scale"),
         (COUNTS, {"size_factors": [1, 2]}, "2 size factors"),

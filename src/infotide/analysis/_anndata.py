@@ -19,9 +19,9 @@ def analyze_anndata(
 ) -> Any:
     """Cluster the genes of an AnnData object along time or pseudotime.
 
-    Up to 500 observations at a few distinct times are samples, and those of one time are
-    replicates. Otherwise they are cells, and are pooled by time or into bins of equal size along
-    pseudotime. Sparse and backed data are read a block at a time.
+    Up to 12 observations at each time are replicate samples. More are cells, which are pooled by
+    time, or into bins of equal size along pseudotime.
+    Sparse and backed data are read a block at a time.
 
     Parameters
     ----------

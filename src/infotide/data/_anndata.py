@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from infotide.data._table import Table, load_table
 
 _VALUES_PER_CHUNK = 2**22
 _MOST_BULK_SAMPLES = 500
+_MOST_REPLICATES = 12
 _CELLS_PER_BIN = 10
 _MOST_BINS = 20
 
@@ -48,7 +50,7 @@ def to_table(adata: Any, layer: str | None = None) -> Table:
     check_size(adata.n_vars, adata.n_obs)
     values = as_floats(_matrix(adata, layer)[:], "The matrix").T
     table = load_table(pd.DataFrame(values, adata.var_names, adata.obs_names))
-    return Table(table.values, adata.var.set_axis(table.values.index), notes=table.notes)
+    return replace(table, annotations=adata.var.set_axis(table.values.index))
 
 
 def from_anndata(
@@ -89,9 +91,9 @@ def from_anndata(
     if len(cells) < adata.n_obs:
         notes.append(f"Left out {adata.n_obs - len(cells):,} cells with no time or condition.")
 
-    n_times = cells["time"].nunique()
-    continuous = n_times > max(2 * _MOST_BINS, len(cells) / 2) or n_times > 10 * _MOST_BINS
-    if n_bins is None and not continuous and len(cells) <= _MOST_BULK_SAMPLES:
+    continuous = _is_continuous(cells["time"], str(time_key))
+    bulk = cells.groupby(["condition", "time"]).size().median() <= _MOST_REPLICATES
+    if n_bins is None and not continuous and bulk:
         design = build_design(cells.assign(sample=adata.obs_names[cells.index]), True, notes)
         return to_table(adata, layer), design, scale
     if n_bins is not None or continuous:
@@ -100,6 +102,13 @@ def from_anndata(
         bins = pd.qcut(cells["time"], n_bins, labels=False, duplicates="drop")
         cells["time"] = cells["time"].groupby(bins).transform("mean").round(6)
     return _pool(adata, _matrix(adata, layer), cells, scale, notes)
+
+
+def _is_continuous(times: pd.Series, name: str) -> bool:
+    """Tell pseudotime from times of sampling, which are few or round."""
+    n_times = times.nunique()
+    measured = "pseudo" in name.lower() or not np.allclose(times, times.round(2), 0, 1e-5)
+    return n_times > _MOST_BULK_SAMPLES or (n_times > _MOST_BINS and measured)
 
 
 def _matrix(adata: Any, layer: str | None) -> Any:
@@ -130,16 +139,22 @@ def _pool(
         (np.ones(len(cells)), (groups.ngroup(), cells.index)), shape=(len(pools), adata.n_obs)
     )
     sums = np.zeros((len(pools), adata.n_vars))
-    for rows, columns in _blocks(matrix):
+    blocks = _blocks(matrix)
+    first = as_floats(matrix[blocks[0]], "The matrix").T.astype(float)
+    scale = _cell_scale(adata, first, scale, notes)
+    for rows, columns in blocks:
         block = matrix[rows, columns]
-        if rows.start in (None, 0) and columns.start in (None, 0):
-            scale = _cell_scale(adata, block, scale, notes)
         if scale in LOG_BASES:  # single-cell logarithms are of 1 + x, so zeros stay zeros
             block = block.astype(float) * np.log(LOG_BASES[scale])
             block = block.expm1() if sparse.issparse(block) else np.expm1(block)
         sums[:, columns] += as_floats(membership[:, rows] @ block, "The matrix")
+    one_read = None
     if scale != "counts":
         sums /= sizes[:, None]
+        # Most genes seen in a cell were seen once, so the low values tell what a read is worth.
+        low = np.quantile(first[first > 0], 0.25) if (first > 0).any() else 0
+        low = np.expm1(low * np.log(LOG_BASES[scale])) if scale in LOG_BASES else low
+        one_read = float(low / np.median(sizes)) if np.mean(first == 0) > 0.1 else None
     notes.append(
         f"Pooled {len(cells):,} cells into {len(pools)} points of {sizes.min():,} or more."
     )
@@ -147,7 +162,7 @@ def _pool(
         f"{c}_t{t:g}".lstrip("_") for c, t in pools[["condition", "time"]].to_numpy()
     ]
     table = load_table(pd.DataFrame(sums.T, adata.var_names, pools["sample"].tolist()))
-    table = Table(table.values, adata.var.set_axis(table.values.index), notes=table.notes)
+    table = replace(table, annotations=adata.var.set_axis(table.values.index), one_read=one_read)
     return table, build_design(pools, True, notes), "counts" if scale == "counts" else "linear"
 
 
@@ -162,8 +177,7 @@ def _blocks(matrix: Any) -> list[tuple[slice, slice]]:
     return [(slice(start, start + step), whole) for start in range(0, n_cells, step)]
 
 
-def _cell_scale(adata: Any, block: Any, scale: str | None, notes: list[str]) -> str:
-    values = as_floats(block, "The matrix").T.astype(float)
+def _cell_scale(adata: Any, values: np.ndarray, scale: str | None, notes: list[str]) -> str:
     if np.nanmin(values) < 0:
         raise ValueError(
             "The cells' values are centred or scaled, as some are negative. "

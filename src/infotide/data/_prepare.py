@@ -20,7 +20,7 @@ from infotide.data._text import FilePath
 Floats = NDArray[np.float64]
 
 KEPT = "kept"
-_MIN_COUNT = 10.0
+_FEWEST_READS = 10
 _PEAK_OVER_MEAN = 5  # a gene that is on at one time only passes by its peak
 _FEWEST_CHANGING = 50
 
@@ -142,11 +142,9 @@ def prepare(
     linear = _to_linear(raw.to_numpy(), scale, notes)
     factors = _choose_factors(raw, design, scale, size_factors)
     scaled = linear if factors is None else linear / factors.to_numpy()
-    floor = _detection_floor(scaled, scale)
-    if scale == "counts" and factors is not None:
-        floor *= _one_read(scaled, factors.to_numpy())
-    min_level = floor if min_level is None else min_level
-    pseudocount = floor / 10 if pseudocount is None else pseudocount
+    one_read = table.one_read or _one_read(scaled, scale, factors)
+    min_level = _FEWEST_READS * one_read if min_level is None else min_level
+    pseudocount = one_read if pseudocount is None else pseudocount
     means = average_points(scaled, points, scale)
     samples, values = scaled + pseudocount, means + pseudocount
 
@@ -235,22 +233,16 @@ def _choose_factors(raw: pd.DataFrame, design: Design, scale: str, given: Any) -
     return pd.Series(factors, raw.columns, name="size_factor")
 
 
-def _detection_floor(values: Floats, scale: str) -> float:
-    """Return the level below which a gene is mostly noise, where the scale implies one."""
-    if scale == "counts":
-        return _MIN_COUNT
-    # Exact zeros among large values mark abundances from sequencing, such as TPM.
-    return float(scale == "linear" and np.mean(values == 0) > 0.01 and np.mean(values > 10) > 0.01)
-
-
-def _one_read(scaled: Floats, factors: Floats) -> float:
-    """Return what one read of a typical library is worth after scaling.
-
-    The typical depth is rounded to a power of two. Otherwise sequencing one library deeper would
-    move the pseudocount and the filter, and with them every gene's profile.
-    """
-    total = np.nansum(scaled) / len(factors)
-    return float(total / 2 ** np.round(np.log2(total * np.median(factors)))) if total else 1.0
+def _one_read(scaled: Floats, scale: str, factors: pd.Series | None) -> float:
+    """Return what one read is worth after scaling, or 0 if the values are not from sequencing."""
+    if scale == "counts" and factors is not None:
+        # The typical depth is rounded to a power of two. Otherwise sequencing one library deeper
+        # would move the pseudocount and the filter, and with them every gene's profile.
+        total = np.nansum(scaled) / len(factors)
+        return float(total / 2 ** np.round(np.log2(total * factors.median()))) if total else 1.0
+    # Exact zeros among large values mark abundances such as TPM.
+    sequenced = scale == "linear" and np.mean(scaled == 0) > 0.01 and np.mean(scaled > 10) > 0.01
+    return 0.1 if sequenced else 0.0
 
 
 def _filter(

@@ -10,6 +10,7 @@ SCALES = ("counts", "linear", *LOG_BASES)
 
 _MOST_NEGATIVE_SHARE = 0.05
 _LARGEST_LOG2 = 40  # no instrument spans more than twelve decades
+_LARGEST_VALUE = 1e100  # so that sums of squares cannot overflow
 _ROWS_EXAMINED = 5000
 
 _LOOKS = {
@@ -29,6 +30,8 @@ def settle_scale(values: NDArray[np.float64], scale: str | None) -> tuple[str, l
     if scale is not None:
         check_option("scale", scale, SCALES)
     low, high = np.nanmin(values), np.nanmax(values)
+    if max(high, -low) > _LARGEST_VALUE:
+        raise ValueError(f"The values reach {max(high, -low):.3g}. Divide the table by a constant.")
     if scale is None and low >= 0 and not (values > np.floor(values)).any():
         return "counts", ["All values are non-negative whole numbers, so they are taken as counts."]
 
@@ -58,7 +61,7 @@ def _looks_like(values: NDArray[np.float64], low: float, high: float) -> str:
     seen = rows[~np.isnan(rows)]
     rows = rows[(~np.isnan(rows)).sum(axis=1) > 1]
     small = max(high, -low) <= _LARGEST_LOG2
-    if not rows.size or max(high, -low) > 1e100:
+    if not rows.size:
         return "unclear" if small else "abundances"
     level, spread = np.nanmean(rows, axis=1), np.nanstd(rows, axis=1)
     if low < 0:

@@ -44,12 +44,15 @@ class Table:
         Each sample's time, where the file has a row of them.
     notes : list of str
         What was left out or assumed.
+    one_read : float or None
+        What one read adds to a value, for means over normalised cells.
     """
 
     values: pd.DataFrame
     annotations: pd.DataFrame
     times: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    one_read: float | None = None
 
     def merge_repeats(self, how: str, scale: str | None = None) -> "Table":
         """Return the table with rows that share an id left apart (keep), or merged (sum, mean)."""
@@ -62,7 +65,7 @@ class Table:
         values = rows.sum(min_count=1) if how == "sum" else rows.mean()
         annotations = self.annotations[~self.values.index.duplicated()].assign(n_rows=rows.size())
         note = f"Rows that share an id were merged into their {how}; n_rows counts them."
-        return Table(values, annotations, self.times, [*self.notes, note])
+        return replace(self, values=values, annotations=annotations, notes=[*self.notes, note])
 
 
 def read_table(path: FilePath, sheet: str | None = None) -> pd.DataFrame:
@@ -101,7 +104,7 @@ def load_table(source: FilePath | pd.DataFrame | Table, sheet: str | None = None
     """Read a file or a DataFrame as `read_table` does, keeping its annotations and notes."""
     if isinstance(source, Table):
         return source
-    if isinstance(source, pd.DataFrame | np.ndarray):
+    if isinstance(source, pd.DataFrame | np.ndarray | list):
         return _from_frame(pd.DataFrame(source))
     with reading(source) as path:
         if path.suffix.lower() in (".parquet", ".pq"):
