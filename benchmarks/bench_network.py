@@ -1,0 +1,78 @@
+"""MINetwork and its command. As a script, one fit at the scale of a genome:
+
+python -m benchmarks.bench_network [N_GENES]
+"""
+
+import resource
+import sys
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+
+from infotide import MINetwork
+from infotide.cli import main as command
+
+
+def modules(n_genes, n_samples):
+    """Log-normal genes in modules of twenty."""
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(n_genes // 20, n_samples)).repeat(20, axis=0)
+    return np.exp(logs + rng.normal(size=logs.shape))
+
+
+class Fit:
+    params = ([(200, 18), (3000, 200)], ["clr", "aracne"])
+    param_names = ["shape", "algorithm"]
+
+    def setup(self, shape, algorithm):
+        self.X = modules(*shape)
+
+    def time_fit(self, shape, algorithm):
+        MINetwork(algorithm).fit(self.X)
+
+    def time_lagged_course(self, shape, algorithm):
+        MINetwork(algorithm, lag=1).fit(self.X, times=np.arange(shape[1]))
+
+    def peakmem_fit(self, shape, algorithm):
+        MINetwork(algorithm).fit(self.X)
+
+
+class Command:
+    params = [200, 3000]
+    param_names = ["n_genes"]
+
+    def setup(self, n_genes):
+        self.folder = tempfile.TemporaryDirectory()
+        path = f"{self.folder.name}/table.csv"
+        pd.DataFrame(modules(n_genes, 100)).add_prefix("GSM10").add_prefix("g", axis=0).to_csv(path)
+        self.arguments = ["network", path, "--scale", "linear", "-o", f"{self.folder.name}/out"]
+
+    def teardown(self, n_genes):
+        self.folder.cleanup()
+
+    def time_network(self, n_genes):
+        command(self.arguments, standalone_mode=False)
+
+    def peakmem_network(self, n_genes):
+        command(self.arguments, standalone_mode=False)
+
+
+def track_random_walks_under_five_percent():
+    walks = np.random.default_rng(0).normal(size=(200, 50)).cumsum(axis=1)
+    return (MINetwork(top_k=None).fit(walks, times=np.arange(50)).edges_.p_value < 0.05).mean()
+
+
+def main():
+    X, marks = modules(int(sys.argv[1]) if sys.argv[1:] else 20_000, 200), []
+    start = time.perf_counter()
+    network = MINetwork().fit(X, progress=lambda *_: marks.append(time.perf_counter()))
+    end = time.perf_counter()
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{network.n_pairs_:,} pairs, {len(network.edges_):,} edges: {end - start:.1f} s")
+    print(f"peak memory {megabytes:.0f} MB; {end - marks[-1]:.2f} s after the last tile")
+
+
+if __name__ == "__main__":
+    main()

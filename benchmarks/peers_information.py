@@ -1,0 +1,97 @@
+"""Mutual information beside its peers.
+
+The peers get their input ready-made, and fast-select gets it binned; our time includes validation
+and ranking.
+"""
+
+import subprocess
+import tempfile
+from functools import partial
+
+import numpy as np
+
+import infotide as it
+from benchmarks.timing import Race, Seconds, scaled
+
+_PARMIGENE = """
+arguments <- commandArgs(TRUE)
+shape <- as.integer(arguments[2:3])
+genes <- matrix(readBin(arguments[1], "double", prod(shape)), shape[2])
+invisible(loadNamespace("parmigene"))
+start <- Sys.time()
+invisible(parmigene::knnmi.all(genes))
+cat(as.numeric(Sys.time() - start, units = "secs"))
+"""
+
+
+def related_columns(n_rows, n_columns, seed=0):
+    """Log-normal columns that share three factors. Every tenth is a curve in its neighbour."""
+    rng = np.random.default_rng(seed)
+    loadings = rng.normal(size=(3, n_columns)) * (rng.random((3, n_columns)) < 0.5)
+    logs = rng.normal(size=(n_rows, 3)) @ loadings + rng.normal(size=(n_rows, n_columns))
+    logs[:, 1::10] = abs(logs[:, :-1:10]) + 0.5 * rng.normal(size=logs[:, 1::10].shape)
+    return np.exp(logs)
+
+
+def _share_of_pairs(X, n_columns):
+    """Return the first columns, and how many times as many pairs the whole table has."""
+    part = X[:, :n_columns]
+    return part, X.shape[1] * (X.shape[1] - 1) / (part.shape[1] * (part.shape[1] - 1))
+
+
+def parmigene(X, n_columns):
+    """Nearest-neighbour MI in C with OpenMP, timed inside R on some of the columns."""
+    part, factor = _share_of_pairs(X, n_columns)
+
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            part.tofile(f"{folder}/values")
+            command = ["Rscript", "-e", _PARMIGENE, f"{folder}/values", *map(str, part.shape)]
+            return Seconds(factor * float(subprocess.check_output(command)))
+
+    return run
+
+
+def scikit_learn(X, n_pairs):
+    from sklearn.feature_selection import mutual_info_regression
+
+    part = X[:, 1 : 1 + n_pairs]
+    call = partial(mutual_info_regression, part, X[:, 0], random_state=0)
+    return scaled(call, X.shape[1] * (X.shape[1] - 1) / 2 / part.shape[1])
+
+
+def fast_select(X, n_columns):
+    """A histogram of ten fixed bins, in Numba."""
+    from fast_select.mutual_information import calculate_mi_matrices
+
+    part, factor = _share_of_pairs(X, n_columns)
+    bins = np.asfortranarray(part.argsort(axis=0).argsort(axis=0) * 10 // len(X), np.uint8)
+    return scaled(partial(calculate_mi_matrices, bins, bins[:, 0].copy(), backend="cpu"), factor)
+
+
+def all_pairs(name, shape, peer, make_peer, target, method="quadtree"):
+    X = related_columns(*shape)
+    return Race(
+        name,
+        f"{method} MI, {shape[1]:,} columns x {shape[0]:,}",
+        partial(it.pairwise_mutual_info, X, method),
+        {peer: make_peer(X)},
+        target,
+    )
+
+
+def long_pair(name, n_rows, target):
+    x, y = related_columns(n_rows, 2).T.copy()
+    peers = {"arg-sorting both": lambda: (x.argsort(), y.argsort())}
+    return Race(name, f"MI, one pair of {n_rows:,}", partial(it.mutual_info, x, y), peers, target)
+
+
+_M1, _M2, _M3 = (2467, 18), (60_000, 80), (200, 2000)
+RACES = {
+    "M1": lambda: all_pairs("M1", _M1, "parmigene", lambda X: parmigene(X, 18), 50),
+    "M1-sklearn": lambda: all_pairs("M1", _M1, "scikit-learn", lambda X: scikit_learn(X, 9), 750),
+    "M1-grid": lambda: all_pairs("M1", _M1, "parmigene", lambda X: parmigene(X, 18), 1, "grid"),
+    "M2": lambda: all_pairs("M2", _M2, "fast-select", lambda X: fast_select(X, 80), 0.5),
+    "M3": lambda: all_pairs("M3", _M3, "fast-select", lambda X: fast_select(X, 1000), 4),
+    "pair": lambda: long_pair("pair", 1_000_000, 0.5),
+}
