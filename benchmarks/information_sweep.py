@@ -44,9 +44,7 @@ def main():
             continue
         kinds = tables(n_rows, n_columns)
         ours = {kind: seconds(table) for kind, table in kinds.items()}
-        ours["grid"] = seconds(kinds["independent"][:, :30], method="grid")
-        if n_columns > 30:
-            ours["grid"] *= n_columns * (n_columns - 1) / (30 * 29)
+        ours["grid"] = seconds(kinds["independent"], method="grid")
         cells = {kind: f"{1e3 * time:.1f}" for kind, time in ours.items()}
         if n_peer:
             peers = {kind: parmigene(kinds[kind], n_peer)() for kind in list(kinds)[:3]}

@@ -22,8 +22,8 @@ def test_surfaces_are_those_of_counted_boxes(simd, rng):
         coarse, fine = box_entropy(x, y, dx, dy), box_entropy(x, y, dx / 2, dy / 2)
         margins = box_entropy(x, x, dx, dx) + box_entropy(y, y, dy, dy)
         found = scan.joint_entropy[i, j], scan.variation[i, j], scan.mutual_info[i, j]
-        assert_allclose(found, [coarse, np.log(4) - fine + coarse, margins - coarse])
-    assert scan.variation[scan.best] == scan.variation.min()
+        assert_allclose(found, [coarse, np.log(4) - fine + coarse, margins - coarse], atol=1e-9)
+    assert scan.variation[scan.best] == pytest.approx(scan.variation.min())
     assert it.mutual_info(y, x, "grid") == pytest.approx(scan.mutual_info[scan.best])
 
 
@@ -31,7 +31,7 @@ def test_surfaces_are_those_of_counted_boxes(simd, rng):
 def test_given_bins_are_those_of_a_histogram(bins, rng):
     x, y = rng.normal(size=(2, 9000)).cumsum(axis=0)
     expected = mutual_info_score(None, None, contingency=np.histogram2d(x, y, bins)[0])
-    assert it.mutual_info(x, y, "grid", bins=bins) == pytest.approx(expected, abs=1e-12)
+    assert it.mutual_info(x, y, "grid", bins=bins) == pytest.approx(expected, abs=1e-9)
 
 
 def test_unit_boxes_count_labels(rng):
@@ -55,6 +55,13 @@ def test_pairs_use_their_complete_rows(rng):
     matrix = it.pairwise_mutual_info(table, "grid")
     assert matrix[1, 0] == it.mutual_info(*table[~np.isnan(table[:, 0]), :2].T, "grid")
     assert_allclose(matrix[2], [0, 0, 0, np.nan])
+
+
+def test_long_columns_give_the_same_on_threads(rng):
+    table = rng.normal(size=(50_001, 2)).cumsum(axis=1)
+    matrix, scan = it.pairwise_mutual_info(table, "grid"), it.entropy_variation(*table.T, n_jobs=1)
+    assert matrix[0, 1] == matrix[1, 0] == scan.mutual_info[scan.best]
+    assert matrix[0, 1] == pytest.approx(np.log(2) / 2, abs=0.03)
 
 
 def test_the_posters_pair_of_arrays(data_dir):

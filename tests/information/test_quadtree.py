@@ -125,7 +125,7 @@ def test_gaps_that_follow_the_other_column_invent_nothing(rng):
 
 
 def test_a_constant_against_a_rare_label_is_exactly_zero():
-    assert it.mutual_info(np.ones(10**6), np.arange(10**6) == 7) == 0
+    assert it.mutual_info(np.ones(2**20), np.arange(2**20) == 7) == 0
 
 
 @pytest.mark.parametrize("n_labels", [2, 12, 50])

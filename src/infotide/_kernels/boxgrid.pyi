@@ -1,14 +1,33 @@
+from typing import TypedDict
+
 import numpy as np
 from numpy.typing import NDArray
 
-def cut_axis(
-    ordered: NDArray[np.float64], sizes: NDArray[np.float64]
-) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.float64]]: ...
-def fill_joint_entropies(
-    x_ends: NDArray[np.uint32],
-    x_offsets: NDArray[np.int64],
-    y_ends: NDArray[np.uint32],
-    y_offsets: NDArray[np.int64],
-    x_places: NDArray[np.int64],
-    out: NDArray[np.float64],
-) -> None: ...
+_Floats = NDArray[np.floating]
+_Integers = NDArray[np.int64]
+
+class _Rule(TypedDict):
+    bins: int
+    size: float
+
+def n_log_n_steps(n: int) -> _Integers: ...
+
+class Scan:
+    n_y_sizes: int
+    best: tuple[int, int]
+    def __init__(self, steps: _Integers, x_rule: _Rule, y_rule: _Rule) -> None: ...
+    def load(self, x: _Floats, x_order: _Integers, y: _Floats, y_order: _Integers) -> None: ...
+    def count(self, j: int) -> None: ...
+    def choose(self, normalize: bool) -> float: ...
+    def surfaces(self) -> tuple[_Floats, _Floats, _Floats, _Floats, _Floats]: ...
+    def fill_pairs(
+        self,
+        X: _Floats,
+        x_orders: _Integers,
+        Y: _Floats,
+        y_orders: _Integers,
+        pairs: slice,
+        mirror: bool,
+        normalize: bool,
+        out: _Floats,
+    ) -> None: ...

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from infotide import _kernels
-from infotide._parallel import chunk_slices, run_chunks
+from infotide._parallel import chunk_slices
 from infotide._validation import FloatArray
 from infotide.information._inputs import complete_pair
+from infotide.information._waiting import run_column_chunks
 
 if TYPE_CHECKING:
     from threading import Event
@@ -50,7 +51,8 @@ def fill_quadtree(
         if not (stop and stop.is_set()):
             kernel.fill_tile(ranked[0], ranked[-1], *tile, out, bounds, normalize)
 
-    run_chunks(fill, tiles, n_jobs if len(tiles) > 3 or pair_ns > _SHORTEST_TILE_NS else 1)
+    worth_threads = len(tiles) > 3 or pair_ns > _SHORTEST_TILE_NS
+    run_column_chunks(fill, tiles, n_jobs if worth_threads else 1, len(X))
 
 
 def _cut_tiles(shape: tuple[int, ...], n_pairs: int, upper: bool) -> list[tuple[slice, slice]]:
@@ -73,10 +75,11 @@ def _rank(tables: list[FloatArray], n_jobs: int | None) -> "list[Columns]":
         for columns, table in zip(ranked, tables, strict=True)
         for part in chunk_slices(table.shape[1], column_ns)
     ]
-    run_chunks(
+    run_column_chunks(
         lambda chunk: chunk[0].rank(np.asarray(chunk[1], np.float64), chunk[2]),
         chunks,
         n_jobs if sum(table.size for table in tables) > 20_000 else 1,
+        len(tables[0]),
     )
     return ranked
 
