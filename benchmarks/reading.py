@@ -3,9 +3,10 @@
 Run as ``python -m benchmarks.reading``.
 """
 
+import multiprocessing
+import resource
 import tempfile
 import timeit
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -15,30 +16,33 @@ import pandas as pd
 from infotide.data import read_table, simulate, write_table
 
 
-def peak_megabytes(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+def added_megabytes(path):
+    """Return how far reading raises the process's peak memory, on Linux."""
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    read_table(path)
+    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
 
 
 def main():
-    print("| table | read_table | read_csv | ratio | peak memory |\n|---|---|---|---|---|")
+    print("| table | `read_table` | `read_csv` | ratio | memory |\n|---|---|---|---|---|")
+    cases = [("counts", 10, 5), ("abundances", 10, 5), ("counts", 100, 1)]
+    # Workers are forked first, so that they inherit no memory from the timings.
+    workers = [multiprocessing.get_context("fork").Pool(1) for _ in cases]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.tsv")
-        for kind in ("counts", "abundances"):
+        for (kind, copies, n_rounds), worker in zip(cases, workers, strict=True):
             write_table(simulate(6_000, np.arange(100), kind=kind)[0], path, digits=6)
             header, *rows = path.read_text().splitlines(keepends=True)
-            for copies in (1, 10):
-                path.write_text(header + "".join(f"{i}{r}" for i in range(copies) for r in rows))
-                calls = partial(read_table, path), partial(pd.read_csv, path, sep="\t")
-                rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(3)]
-                ours, bare = np.min(rounds, axis=0)
-                print(
-                    f"| {kind}, {6_000 * copies:,} x 100 | {ours:.3f} s | {bare:.3f} s "
-                    f"| {ours / bare:.2f} | {peak_megabytes(calls[0]):.0f} MB |"
-                )
+            path.write_text(header + "".join(f"{i}_{row}" for i in range(copies) for row in rows))
+            with worker:
+                memory = worker.apply(added_megabytes, [path])
+            calls = partial(read_table, path), partial(pd.read_csv, path, sep="\t")
+            rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(n_rounds)]
+            ours, bare = np.min(rounds, axis=0)
+            print(
+                f"| {kind}, {6_000 * copies:,} x 100 | {ours:.2f} s | {bare:.2f} s "
+                f"| {ours / bare:.2f} | {memory:.0f} MB |"
+            )
 
 
 if __name__ == "__main__":

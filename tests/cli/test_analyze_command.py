@@ -61,7 +61,18 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_posters_data(run, data_dir):
-    options = ["--scale", "log2", "--columns", "alpha_*", "-k", "16", "-o", "out", "--figures", "none"]
+    options = [
+        "--scale",
+        "log2",
+        "--columns",
+        "alpha_*",
+        "-k",
+        "16",
+        "-o",
+        "out",
+        "--figures",
+        "none",
+    ]
     sets = ["--gene-sets", str(data_dir / "yeast-go/go-slim.gmt")]
     assert run(["analyze", str(data_dir / "eisen/eisen.tsv"), *options, *sets]).exit_code == 0
     genes = pd.read_csv("out/genes.tsv", sep="\t", index_col=0)

@@ -103,6 +103,11 @@ def test_what_is_ambiguous_is_asked_for(names, options, cause):
         read_design(table(names), **options)
 
 
+def test_case_parts_conditions_only_if_each_is_a_whole_course():
+    assert read_design(table("WT_0h wt_1h wt_2h")).conditions == ["wt"]
+    assert read_design(table("AA_0h AA_1h aa_0h aa_1h")).conditions == ["AA", "aa"]
+
+
 def test_a_transposed_table_is_refused():
     with pytest.raises(ValueError, match="Transpose"):
         read_design(pd.DataFrame(1.0, ["0h", "2h", "4h"], ["Actb", "Myc"]))
@@ -126,7 +131,7 @@ def from_sheet(tmp_path):
         SHEET,
         "Samples of June\n\n" + SHEET.replace(",", ";").replace(".", ","),
         SHEET.replace("sample,", "").replace(",", " "),
-        SHEET.replace("time,condition", "Time (h),Genotype").replace("a,0,wt", "A.bam,0,wt."),
+        SHEET.replace("time,condition", "Time (h),Genotype").replace("a,0,wt", "A.bam,0,WT"),
         SHEET.replace("1.5", "1:30"),
         "strain,id,hour\nko,d,1.5\nwt,a,0\nwt,b,1.5\nko,c,0\n",
     ],

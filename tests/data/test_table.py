@@ -139,6 +139,8 @@ BAD = {
     LONG + "last,1,2,3\n": "line 202",
     LONG.replace("g7,", '"g7,').replace("g150,", 'g150",'): "opens a quote",
     CLEAN.replace("\t3\t", "\tinf\t"): "gene '007' is infinite in column 't5'",
+    CLEAN.replace("1.5", "1e2147483648"): "gene 'Gé1' is infinite",
+    LONG + "x,1e2147483648,2\ny,1e2147483648a,2\n": "line 203",
     "g1,5,3,8\ng2,1,2,3\n": "no header",
     "t0,t5\n1.5,2\n3,4\n": "is a sample",
     "gene a b c\ng1 1 2 3\ng2 1 2\ng3 4 5 6\n": "line 3.*short",

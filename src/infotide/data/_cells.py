@@ -13,6 +13,7 @@ MISSING = (
 _MISSING_FOLDED = {spelling.casefold() for spelling in MISSING}
 
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_PLAIN_NUMBER = r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|[iI]nf(inity)?|INF)"
 _SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\s'](?=\d{3}(?!\d))")
 
 # Spreadsheets run a cell that starts so, unless an apostrophe comes first. Text that already
@@ -54,8 +55,8 @@ def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Ser
         grouped = plain.str.fullmatch(rf"{_grouped(_other(decimal))}([{decimal}]\d*)?")
         plain = plain.mask(grouped, plain[grouped].str.replace(_other(decimal), ""))
         plain = plain.str.replace(decimal, ".")
-    numbers = pd.to_numeric(plain.astype(object), errors="coerce")
-    return numbers.reindex(cells.index).astype(float), text[numbers.isna()]
+    valid = plain.str.fullmatch(_PLAIN_NUMBER).astype(bool)
+    return plain[valid].astype(object).astype(float).reindex(cells.index), text[~valid]
 
 
 def _other(mark: str) -> str:

@@ -148,6 +148,7 @@ def build_design(found: pd.DataFrame, timed: bool, notes: list[str]) -> Design:
     """Put samples into one unit and one order, whatever order they came in."""
     times, unit = common_unit(list(zip(found["time"], found["unit"], strict=True)))
     found = found.assign(time=np.round(times, 9) + 0.0)
+    found["condition"] = _unify_spellings(found["condition"], found["time"])
     found = found.sort_values(["condition", "time", "replicate", "sample"], kind="stable")
     several = found["condition"].nunique() > 1
     found["point"] = [
@@ -159,6 +160,16 @@ def build_design(found: pd.DataFrame, timed: bool, notes: list[str]) -> Design:
         found["point"] = found["sample"]
     samples = found[["sample", "condition", "time", "replicate", "point"]]
     return Design(samples, unit, bool(timed), notes)
+
+
+def _unify_spellings(conditions: pd.Series, times: pd.Series) -> pd.Series:
+    """Join ``WT`` and ``wt``, unless each is a whole course, as genotypes ``AA`` and ``aa`` are."""
+    keys = conditions.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
+    whole = times.groupby(conditions).transform("nunique") == times.groupby(keys).transform(
+        "nunique"
+    )
+    usual = conditions.groupby(keys).transform(lambda spellings: spellings.mode().iloc[-1])
+    return conditions.where(whole, usual)
 
 
 def _check_orientation(ids: pd.Index) -> None:

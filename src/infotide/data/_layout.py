@@ -6,9 +6,10 @@ import warnings
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
-from infotide.data._cells import MISSING, NUMBER, decimal_mark, unescape_formulas
+from infotide.data._cells import MISSING, NUMBER, decimal_mark, to_numbers, unescape_formulas
 from infotide.data._text import find_separator, split_lines, split_rows
 
 MAX_COLUMNS = 100_000
@@ -169,7 +170,7 @@ def _check_header(header: list[str], line: int) -> None:
     names = [name for name in header[1:] if name not in MISSING]
     if not all(map(NUMBER.fullmatch, names)) or ID_NAME.fullmatch(header[0]):
         return
-    times = pd.to_numeric(pd.Series(names, dtype=object).str.replace(",", "."), errors="coerce")
+    times = to_numbers(pd.Series(names, dtype=object), None)[0]
     labelled = ID_NAME.match(header[0]) or (times.is_monotonic_increasing and times.nunique() > 2)
     if not labelled or re.search(r"\d", header[0]):
         raise ValueError(
@@ -181,6 +182,21 @@ def _check_header(header: list[str], line: int) -> None:
 def _has_words(rows: list[list[str]], column: int) -> bool:
     cells = [row[column] for row in rows if len(row) > column and row[column] not in MISSING]
     return 2 * sum(not NUMBER.fullmatch(cell) for cell in cells) > len(cells)
+
+
+def _has_long_exponent(text: bytes) -> bool:
+    """Look for the likes of ``1e2147483648``, on which the fast parser of pandas 2 crashes.
+
+    A regular expression would take as long as parsing does.
+    """
+    codes, block = np.frombuffer(text, np.uint8), 2**18
+    for start in range(0, len(codes), block):
+        marks = start + np.flatnonzero(codes[start : start + block] | 0x20 == ord("e"))
+        for offset in range(4, 10):
+            marks = marks[codes.take(marks + offset, mode="clip") - ord("0") < 10]
+        if (codes[marks - 1] <= ord("9")).any():  # after a letter it is an id, as in ENSE00001
+            return True
+    return False
 
 
 def _parse_body(
@@ -198,6 +214,7 @@ def _parse_body(
                 na_values={c: {""} if c in texts else missing for c in range(width)},
                 keep_default_na=False,
                 decimal=decimal or ".",
+                float_precision="round_trip" if _has_long_exponent(stream.getvalue()) else None,
                 skip_blank_lines=False,
                 skipinitialspace=separator != "\t",
             )

@@ -141,13 +141,8 @@ def _infer_conditions(sheet: pd.DataFrame, time: pd.Series) -> list[str]:
     return []
 
 
-def _join(sheet: pd.DataFrame, columns: list[str]) -> list[str] | str:
-    """Join columns into one label. Labels that differ only in case or spacing are the same."""
-    if not columns:
-        return ""
-    labels = sheet[columns].agg("_".join, axis=1)
-    keys = labels.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
-    return labels.groupby(keys).transform("min").tolist()
+def _join(sheet: pd.DataFrame, columns: list[str]) -> pd.Series | str:
+    return sheet[columns].agg("_".join, axis=1) if columns else ""
 
 
 def _plain(name: str) -> str:

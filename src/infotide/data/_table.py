@@ -130,7 +130,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         metadata = parquet.read_metadata(path)
         check_size(metadata.num_rows, metadata.num_columns)
         return pd.read_parquet(path)
-    except (ArrowException, KeyError, TypeError) as error:
+    except (ArrowException, KeyError, TypeError, UnicodeError) as error:
         raise OSError(str(error)) from None
 
 
@@ -294,6 +294,7 @@ def _check_samples(
 
 def _as_annotation(column: pd.Series) -> pd.api.extensions.ExtensionArray:
     if is_any_real_numeric_dtype(column):
-        return column.convert_dtypes().array
+        with np.errstate(invalid="ignore"):  # it tries even inf as a whole number
+            return column.convert_dtypes().array
     text = column.dropna().astype(str)
     return pd.Series(unescape_formulas(text), text.index, object).reindex(column.index).array
