@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
-from infotide import TemporalMI, TemporalPatterns, entropy_variation, plot
+from infotide import KLSOM, TemporalMI, TemporalPatterns, entropy_variation, plot
 
 TIMES = np.arange(0, 36, 3.0)
 HOSTILE = r"$\oops{$"
@@ -87,6 +87,18 @@ def test_panels_show_the_mean_profile_on_real_time():
     axes = plot.cluster_panels(X, [4, 4, 7, -1], times=[30, 0, 0, 5], ax=Figure())
     assert [ax.get_title("left") for ax in axes] == ["Cluster 4 · 2 genes", "Cluster 7 · 1 gene"]
     assert_allclose(axes[0].lines[0].get_xydata(), [[0, -1], [5, 0], [30, 1]], atol=1e-12)
+
+
+def test_labels_follow_the_callers_own_grid(rng):
+    axes = plot.cluster_panels(rng.random((8, 3)), range(8), ax=Figure().subplots(2, 4))
+    assert [bool(ax.get_ylabel()) for ax in axes] == [True, False, False, False] * 2
+
+
+def test_a_fitted_map_supplies_labels_and_membership(X):
+    model = KLSOM(3, random_state=0).fit(X)
+    given = plot.heatmap(X, model.labels_, membership=model.membership(X).max(axis=1), ax=Figure())
+    taken = plot.heatmap(X, model, ax=Figure())
+    assert_allclose(taken.images[0].get_array(), given.images[0].get_array())
 
 
 def test_a_genome_makes_no_more_lines_or_rows_than_can_be_seen(rng):

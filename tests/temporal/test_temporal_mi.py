@@ -29,6 +29,14 @@ def test_matrices_match_the_pairwise_functions(ratios, rng):
     assert_allclose(model.lag_mi_, [np.diagonal(model.mi_, k).mean() for k in range(1, 16)])
 
 
+def test_ratios_to_the_first_sample_leave_it_no_correlation_and_no_blame(ratios):
+    ratios[:, 0] = 1
+    model = TemporalMI().fit(ratios, times=TIMES)
+    assert np.isnan(model.correlation_[0]).all()
+    assert np.isfinite(model.lag_correlation_[:-1]).all()
+    assert not len(model.outlier_samples_)
+
+
 def test_gene_level_and_silent_genes_are_taken_out_of_abundances(ratios, rng):
     plain = TemporalMI().fit(ratios * rng.lognormal(5, 2, (400, 1)), times=TIMES)
     other = np.vstack([ratios * rng.lognormal(3, 3, (400, 1)), np.zeros((300, 16))])

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from infotide.analysis._temporal import Course
 
 PANELS = (
-    "Each cluster's mean (thick) and its genes, darker where membership is higher. A large "
+    "Each cluster's mean (thick) and its genes, darker where membership is higher, each "
+    "over its own mean. A large "
     "cluster is shown by a spread of its genes, and each panel has its own scale."
 )
 CLUSTER_TABLE = (

@@ -79,9 +79,11 @@ def cluster_panels(
         raise ValueError(f"{len(members)} clusters are too many for panels. Use heatmap.")
     times, series = profiles.series(times, conditions, folds.shape[1])
     n_columns = min(len(members), max(math.ceil(math.sqrt(len(members))), 3))
+    if isinstance(ax, np.ndarray):
+        n_columns = min(len(members), ax.shape[-1])
     n_rows = math.ceil(len(members) / n_columns)
     width = np.clip(6.3 / n_columns - 0.38, 1.15, 2)  # up to 16 clusters fit two journal columns
-    top = 0.28 + 0.2 * math.ceil(len(series) / 3) * (len(series) > 1)
+    top = 0.28 + 0.2 * math.ceil(len(series) / 4) * (len(series) > 1)
     layout = Layout((width, 0.78 * width), (0.38, 0.45), 0.3 if membership is None else 0.7, top)
     axes = canvas.panels(ax, len(members), n_columns, layout)
 
@@ -103,7 +105,7 @@ def cluster_panels(
                 color=INK if len(series) == 1 else 0.75 * np.array(to_rgb(color)),
                 linewidth=1.3,
                 marker=_MARKERS[index % len(_MARKERS)] if len(at) <= 12 else "",
-                markersize=2.8,
+                markersize=2.4,
                 path_effects=[withStroke(linewidth=2.4, foreground="white")],
                 zorder=3,
             )
@@ -116,11 +118,12 @@ def cluster_panels(
         )
     for panel in axes[(n_rows - 1) * n_columns :]:
         panel.set_xlabel(canvas.with_unit("Time", unit), fontsize=FONT)
-    axes[(n_rows - 1) // 2 * n_columns].set_ylabel(profiles.FOLD_LABEL, fontsize=FONT)
+    for panel in axes[::n_columns]:
+        panel.set_ylabel(profiles.FOLD_LABEL, fontsize=FONT)
     if len(series) > 1:
         names = [canvas.plain(name) for name in series]
         if ax is None or isinstance(ax, Figure):
-            canvas.legend(axes[0].figure, means, names, loc="upper center", ncols=3)
+            canvas.legend(axes[0].figure, means, names, loc="upper center", ncols=4)
         else:
             canvas.legend(axes[0], means, names)
     if membership is not None:

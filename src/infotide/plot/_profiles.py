@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from infotide._validation import FloatArray, as_table
 
-FOLD_LABEL = "log₂ fold over gene's mean"
+FOLD_LABEL = "log₂ (value / mean)"
 _LEAST_FOLD = 2.0**-6  # where a zero is drawn
 
 

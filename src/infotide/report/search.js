@@ -89,7 +89,7 @@ function drawPanel(gene, panel, { own, low, median, high }, bottom, top) {
     ]),
     ...ticks(start, end).map((time) => svg("text", { x: x(time), y: 224 }, time)),
     svg("text", { x: 247, y: 243 }, data.unit ? `Time (${data.unit})` : "Time"),
-    svg("text", { transform: "translate(13 118) rotate(-90)" }, "log₂ fold over gene's mean"),
+    svg("text", { transform: "translate(13 118) rotate(-90)" }, "log₂ (value / mean)"),
     path("band", [...points(low), ...points(high).reverse()]),
     path("median", points(median)),
     path("gene", points(own)),

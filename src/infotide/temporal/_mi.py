@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -110,8 +111,9 @@ class TemporalMI(BaseEstimator):
         deviations = logs - observed_mean(logs, axis=1)
         self.centered_ = bool(np.nanvar(deviations) < np.nanvar(logs) / 2)
 
-        as_given = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
-        mi = as_given
+        mi = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
+        # Before centring, which would spread one bad sample over all the others.
+        agreement, odd = _agreement(self.times_, mi, varies(values.T))
         if self.centered_:
             values = np.exp2(deviations)
             mi = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
@@ -125,10 +127,6 @@ class TemporalMI(BaseEstimator):
         influence[changes] = _influence(scores)
         outliers = np.flatnonzero(influence > 1 / np.sqrt(len(values)))
         outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
-        # Centring would spread one bad sample over all the others.
-        agreement = _agreement(self.times_, as_given)
-        typical = np.median(agreement)
-        odd = np.flatnonzero((agreement < max(typical / 3, typical - 0.5)) & (typical > 0.05))
 
         self.influence_ = by_gene(influence, X, "influence")
         if is_frame(X):
@@ -149,7 +147,7 @@ def _standardize(values: Floats) -> Floats:
     centered = values / np.nanmax(values)  # so that squares neither overflow nor vanish
     centered -= observed_mean(centered, axis=0)
     spread = np.sqrt(observed_mean(centered**2, axis=0))
-    return centered / np.where(spread > 0, spread, np.nan)
+    return centered / np.where(varies(values.T) & (spread > 0), spread, np.nan)
 
 
 def _correlation(scores: Floats) -> Floats:
@@ -157,8 +155,8 @@ def _correlation(scores: Floats) -> Floats:
     observed, filled = (~np.isnan(scores)).astype(np.float64), np.nan_to_num(scores)
     counts, sums = observed.T @ observed, filled.T @ observed
     spreads = counts * ((filled**2).T @ observed) - sums**2
-    with np.errstate(invalid="ignore", divide="ignore"):
-        correlation = (counts * (filled.T @ filled) - sums * sums.T) / np.sqrt(spreads * spreads.T)
+    spreads[spreads <= 1e-12 * sums**2] = np.nan  # constant over the pair's rows, but for rounding
+    correlation = (counts * (filled.T @ filled) - sums * sums.T) / np.sqrt(spreads * spreads.T)
     return np.clip(correlation, -1, 1)
 
 
@@ -192,7 +190,14 @@ def _by_lag(times: Floats, *matrices: Floats) -> list[Floats]:
     return list(pairs.groupby(np.searchsorted(distinct, ticks, "right")).mean().to_numpy().T.copy())
 
 
-def _agreement(times: Floats, mi: Floats) -> Floats:
+def _agreement(times: Floats, mi: Floats, judged: NDArray[np.bool_]) -> tuple[Floats, NDArray]:
+    """Return each sample's best information with a neighbour, and which are far too low.
+
+    A constant sample is not ``judged``, since it is the reference of the ratios.
+    """
     slot = np.unique(times, return_inverse=True)[1]
     neighbours = (abs(slot[:, None] - slot) <= 1) & ~np.eye(len(slot), dtype=bool)
-    return np.max(np.nan_to_num(mi), axis=1, where=neighbours, initial=0)
+    agreement = np.max(np.nan_to_num(mi), axis=1, where=neighbours, initial=0)
+    typical = np.median(agreement)
+    low = agreement < max(typical / 3, typical - 0.5)
+    return agreement, np.flatnonzero(low & judged & (typical > 0.05))

@@ -122,7 +122,7 @@ def _fit_terms(values: Floats, observed: NDArray[np.bool_], terms: list[Floats])
     masks = np.vstack([np.ones(len(design)), observed[gapped]])
     which = np.cumsum(gapped) * gapped
     grams = np.tensordot(masks, design[:, :, None] * design[:, None, :], 1)
-    regular = np.linalg.det(grams) > 1e-9
+    regular = np.linalg.eigvalsh(grams)[:, 0] > 1e-9
     grams[~regular] = np.eye(n_columns)
     inverses = np.linalg.inv(grams)
 
