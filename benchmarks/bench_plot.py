@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.bench_temporal import cycling_course
+from benchmarks.courses import cycling_course
 from infotide import TemporalMI, TemporalPatterns, plot
 from infotide.report import GeneSearch, render
 

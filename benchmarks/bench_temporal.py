@@ -2,18 +2,9 @@
 
 import numpy as np
 
-from benchmarks.courses import periodic_course
+from benchmarks.courses import cycling_course, periodic_course
 from benchmarks.time_structure import false_discovery_shares
 from infotide import TemporalMI, TemporalPatterns
-
-
-def cycling_course(n_genes, n_times):
-    """Return abundances over two and a half cycles, a fifth of them periodic, and their times."""
-    rng = np.random.default_rng(0)
-    times = np.linspace(0, 60, n_times)
-    logs = rng.normal(rng.normal(8, 2, (n_genes, 1)), 0.3, (n_genes, n_times))
-    logs[::5] += np.cos(2 * np.pi * (times / 24 + rng.random((len(logs[::5]), 1))))
-    return 2**logs, times
 
 
 class Fit:

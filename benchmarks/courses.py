@@ -43,6 +43,15 @@ def aperiodic_course(kind, seed):
     return _measure(rng, logs, rng.choice([0.0 if kind == "walk" else 0.03, 0.1, 0.3, 0.6])), times
 
 
+def cycling_course(n_genes, n_times):
+    """Return abundances over two and a half cycles, a fifth of them periodic, and their times."""
+    rng = np.random.default_rng(0)
+    times = np.linspace(0, 60, n_times)
+    logs = rng.normal(rng.normal(8, 2, (n_genes, 1)), 0.3, (n_genes, n_times))
+    logs[::5] += np.cos(2 * np.pi * (times / 24 + rng.random((len(logs[::5]), 1))))
+    return 2**logs, times
+
+
 def _design(rng):
     times = np.arange(rng.integers(12, 51), dtype=float)
     if rng.random() < 0.25:

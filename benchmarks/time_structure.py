@@ -1,14 +1,16 @@
-"""Accuracy of the period finder and error rates of the pattern calls, on simulated courses.
+"""Accuracy and speed of the period finder and the pattern calls, on simulated courses.
 
-Run as ``python -m benchmarks.time_structure [periods] [nulls] [fdr]``.
+Run as ``python -m benchmarks.time_structure [periods] [nulls] [fdr] [speed]``.
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.courses import APERIODIC_KINDS, aperiodic_course, periodic_course
+from benchmarks.courses import APERIODIC_KINDS, aperiodic_course, cycling_course, periodic_course
+from benchmarks.timing import best_times
 from infotide import TemporalMI, TemporalPatterns
 
 NOISES = {
@@ -72,7 +74,16 @@ def fdr(seeds=range(100, 120)):
             print(f"{noise}, {n_times} times: periodic {shares[0]:.3f}, descending {shares[1]:.3f}")
 
 
+def speed():
+    for shape in [(2_500, 18), (60_000, 36)]:
+        X, times = cycling_course(*shape)
+        fits = {
+            E.__name__: partial(E().fit, X, times=times) for E in (TemporalMI, TemporalPatterns)
+        }
+        print(shape, {name: round(seconds, 2) for name, seconds in best_times(fits, 2).items()})
+
+
 if __name__ == "__main__":
-    parts = {"periods": periods, "nulls": nulls, "fdr": fdr}
+    parts = {"periods": periods, "nulls": nulls, "fdr": fdr, "speed": speed}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -6,6 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import (
+    check_no_attributes_set_in_init,
+    check_parameters_default_constructible,
+)
 
 from infotide import TemporalMI, TemporalPatterns, pairwise_mutual_info
 
@@ -118,6 +123,16 @@ def test_times_in_place_of_y_are_not_dropped_silently(estimator, ratios):
         estimator().fit(ratios, TIMES)
 
 
-def test_a_constant_table_is_refused():
-    with pytest.raises(ValueError, match="0 genes that vary"):
-        TemporalMI().fit(np.ones((30, 9)))
+@pytest.mark.parametrize(
+    ("shape", "message"), [((30, 9), "0 genes that vary"), ((3, 5001), "limit")]
+)
+def test_a_constant_or_transposed_table_is_refused(shape, message):
+    with pytest.raises(ValueError, match=message):
+        TemporalMI().fit(np.ones(shape))
+
+
+@both
+def test_estimators_follow_scikit_learns_conventions(estimator):
+    check_no_attributes_set_in_init(estimator.__name__, estimator())
+    check_parameters_default_constructible(estimator.__name__, estimator())
+    assert get_tags(estimator()).input_tags.allow_nan

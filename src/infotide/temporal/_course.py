@@ -5,10 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from infotide._validation import as_floats, as_table, describe_row, is_frame
 
 Floats = NDArray[np.float64]
+
+
+class CourseEstimator(BaseEstimator):
+    """An estimator of linear, non-negative values with gaps."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.positive_only = tags.input_tags.sparse = True
+        return tags
 
 
 def check_course(X: Any, times: Any, y: Any) -> tuple[Floats, Floats]:

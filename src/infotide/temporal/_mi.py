@@ -5,12 +5,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 
 from infotide._validation import Seed, check_random_state, is_frame
 from infotide.information import pairwise_mutual_info
 from infotide.temporal._course import (
+    CourseEstimator,
     Floats,
     by_gene,
     check_course,
@@ -20,8 +19,10 @@ from infotide.temporal._course import (
 )
 from infotide.temporal._period import find_period
 
+MAX_SAMPLES = 5_000
 
-class TemporalMI(BaseEstimator):
+
+class TemporalMI(CourseEstimator):
     """Mutual information and correlation between time points, with genes as the observations.
 
     Parameters
@@ -96,10 +97,16 @@ class TemporalMI(BaseEstimator):
         Raises
         ------
         ValueError
-            If a value is negative or infinite, or there are not two times and two genes that vary.
+            If a value is negative or infinite, there are not two times and two genes that vary,
+            or there are over 5,000 samples.
         """
         values, self.times_ = check_course(X, times, y)
         self.n_features_in_ = values.shape[1]
+        if values.shape[1] > MAX_SAMPLES:
+            raise ValueError(
+                f"X has {values.shape[1]:,} samples, over the limit of {MAX_SAMPLES:,}. "
+                "Check that genes are in rows, or average neighbouring times."
+            )
         if np.ptp(self.times_) == 0:
             raise ValueError("X has one time point. Give samples from at least two times.")
         # A gene that never changes would put a tie in every pair, and pass for information.
@@ -136,11 +143,6 @@ class TemporalMI(BaseEstimator):
         self.mi_, self.correlation_, self.agreement_ = mi, correlation, agreement
         self.outliers_, self.outlier_samples_ = outliers, odd
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.positive_only = tags.input_tags.sparse = True
-        return tags
 
 
 def _standardize(values: Floats) -> Floats:

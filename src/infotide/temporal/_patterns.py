@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 
 from infotide._validation import is_frame
 from infotide.temporal._course import (
+    CourseEstimator,
     Floats,
     by_gene,
     check_course,
@@ -23,7 +22,7 @@ from infotide.temporal._regression import fit_genes
 PATTERNS = ("periodic", "descending", "stationary")
 
 
-class TemporalPatterns(BaseEstimator):
+class TemporalPatterns(CourseEstimator):
     """Call each gene periodic, descending or stationary.
 
     A gene's logs are fitted with a level, an early response that fades, and a harmonic at the
@@ -151,11 +150,6 @@ class TemporalPatterns(BaseEstimator):
             raise ValueError(f"period is {period!r}. Give a positive number, 'auto' or None.")
         _check_length(self.times_, n_terms=4)
         return float(period)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.positive_only = tags.input_tags.sparse = True
-        return tags
 
 
 def _check_length(times: Floats, n_terms: int) -> None:

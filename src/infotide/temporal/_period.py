@@ -58,8 +58,12 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
     span = times[-1] - times[0]
     clock = (times - times[0]) / span
     profiles = profiles @ helmert(n_times).T
-    cycles = [(_fundamental(view, clock), view) for view in _weightings(profiles)]
-    cycle, view = max(cycles, key=lambda pair: pair[0].evidence)
+    view, other_view = _weightings(profiles)
+    cycle = _fundamental(view, clock)
+    if cycle.evidence < 10 * _MIN_EVIDENCE:  # past that, a second look changes nothing
+        other = _fundamental(other_view, clock)
+        if other.evidence > cycle.evidence:
+            cycle, view = other, other_view
     if cycle.evidence < _MIN_EVIDENCE:
         return Period(None, None, "No cycle stands out from noise, drift and passing responses.")
 
