@@ -65,13 +65,13 @@ def track_random_walks_under_five_percent():
 
 
 def main():
-    X, marks = modules(int(sys.argv[1]) if sys.argv[1:] else 20_000, 200), []
-    start = time.perf_counter()
-    network = MINetwork().fit(X, progress=lambda *_: marks.append(time.perf_counter()))
-    end = time.perf_counter()
+    X = modules(int(sys.argv[1]) if sys.argv[1:] else 20_000, 200)
+    start, cpu_start = time.perf_counter(), time.process_time()
+    network = MINetwork(n_jobs=2).fit(X)
+    wall, cpu = time.perf_counter() - start, time.process_time() - cpu_start
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{network.n_pairs_:,} pairs, {len(network.edges_):,} edges: {end - start:.1f} s")
-    print(f"peak memory {megabytes:.0f} MB; {end - marks[-1]:.2f} s after the last tile")
+    print(f"{network.n_pairs_:,} pairs, {len(network.edges_):,} edges: {wall:.1f} s")
+    print(f"peak memory {megabytes:.0f} MB; serial share at most {(2 * wall - cpu) / cpu:.1%}")
 
 
 if __name__ == "__main__":

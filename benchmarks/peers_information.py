@@ -95,3 +95,49 @@ RACES = {
     "M3": lambda: all_pairs("M3", _M3, "fast-select", lambda X: fast_select(X, 1000), 4),
     "pair": lambda: long_pair("pair", 1_000_000, 0.5),
 }
+
+
+def _noise(n_rows, n_columns):
+    return np.random.default_rng(0).normal(size=(n_rows, n_columns))
+
+
+def _thin_rings(n_rows, n_columns):
+    phases = np.random.default_rng(1).uniform(0, 2 * np.pi, (n_rows, 1)) + np.arange(n_columns)
+    return np.sin(phases) + _noise(n_rows, n_columns) / 100
+
+
+def _share(fraction, shape):
+    return np.random.default_rng(2).random(shape) < fraction
+
+
+KINDS = {
+    "independent": _noise,
+    "thin rings": _thin_rings,
+    "70% zeros": lambda *shape: np.ceil(4 * abs(_noise(*shape))) * _share(0.3, shape),
+    "5% missing": lambda *shape: np.where(_share(0.05, shape), np.nan, _noise(*shape)),
+    "grid method": _noise,
+}
+
+
+def sweep_cell(kind, n_rows, n_columns, n_peer_columns):
+    """parmigene takes no gaps, so it gets zeros there. Long columns are scaled up linearly."""
+    X = KINDS[kind](n_rows, n_columns)
+    head = np.nan_to_num(X[:20_000])
+    peer = parmigene(head, n_peer_columns)
+    method = "grid" if kind == "grid method" else "quadtree"
+    return Race(
+        "MI",
+        f"MI, {n_columns} columns x {n_rows:,}, {kind}",
+        partial(it.pairwise_mutual_info, X, method),
+        {"parmigene": lambda: Seconds(peer() * n_rows / len(head))},
+    )
+
+
+# Rows, columns, and the columns that the peer is timed on.
+_SHAPES = [(12, 400, 200), (50, 300, 100), (200, 100, 40), (2_500, 20, 12), (60_000, 8, 4)]
+SWEEP = {
+    f"MI-{shape[0]}-{kind}": partial(sweep_cell, kind, *shape)
+    for shape in [*_SHAPES, (10_000_000, 2, 2)]
+    for kind in KINDS
+    if shape[1] > 2 or kind != "grid method"
+}
