@@ -81,6 +81,7 @@ def test_genes_that_switch_cluster_between_conditions(rng):
 
     within = analyze(both, "linear", n_clusters=6, conditions="within")
     assert within.centers.shape == (6, 18)
+    assert within.tables()["prepared"]["condition"].tolist() == ["ko"] * 600 + ["wt"] * 600
     assert (within.genes["switches"] == switched).mean() > 0.99
     joint = analyze(both, "linear", n_clusters=6)
     assert joint.centers.shape == (6, 36)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from infotide import read_table
-from infotide.data import _layout, _text, load_table, read_gene_sets, write_table
+from infotide.data import _body, _layout, _text, load_table, read_gene_sets, write_table
 
 CLEAN = "gene\tt0\tt5\tt10\nGé1\t1.5\t0\t-2.25\n007\tNA\t3\t1234.5\nNA\t4\t5\t6\n"
 EXPECTED = pd.DataFrame(
@@ -175,6 +175,17 @@ def test_an_interrupt_inside_pandas_is_not_blamed_on_the_file(save, monkeypatch)
     monkeypatch.setattr(pd, "read_csv", interrupted)
     with pytest.raises(KeyboardInterrupt):
         read_table(save(CLEAN))
+
+
+def test_cutting_a_file_into_pieces_changes_nothing(save, monkeypatch):
+    monkeypatch.setattr(_body, "_PIECE_BYTES_PER_COLUMN", 30)
+    text = "gene;a;b\n" + "".join(f"g{i};{i};1,234\n" for i in range(200))
+    table = read_table(save(text + "last;1;Null\n"))
+    np.testing.assert_array_equal(table, [*([i, 1.234] for i in range(200)), [1, np.nan]])
+    assert read_table(save(text + '"a' + "\nb" * 99 + '";1;2\n')).shape == (201, 2)
+    for row in range(150, 160):
+        with pytest.raises(ValueError, match=f"line {row + 2},"):
+            read_table(save(text.replace(f"g{row};", f"g{row};7;")))
 
 
 def test_size_limits(save, monkeypatch):

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from infotide._validation import check_option
@@ -132,6 +133,12 @@ class Result:
         samples = prepared.design.samples.set_index("sample")
         if prepared.size_factors is not None:
             samples["size_factor"] = prepared.size_factors.to_numpy()
+        profiles, blocks = (
+            self.clustering.profiles.rename_axis("gene"),
+            self.clustering.layout.blocks,
+        )
+        if len(blocks) > 1:
+            profiles = profiles.assign(condition=np.repeat(list(blocks), prepared.kept.sum()))
         tables = {
             "genes": self.genes,
             "centers": self.centers,
@@ -141,7 +148,7 @@ class Result:
             "mutual_information": self.mutual_information,
             "lags": _temporal.lag_table(self.courses),
             "design": samples,
-            "prepared": prepared.profiles.rename_axis("gene"),
+            "prepared": profiles,
         }
         return {name: table for name, table in tables.items() if table is not None}
 

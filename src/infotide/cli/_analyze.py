@@ -76,7 +76,7 @@ def _numbers(kind: type) -> Any:
     is_flag=False,
     flag_value=1.0,
     metavar="[0..1]",
-    help="From 0, which keeps amplitude, to 1, which compares shape alone.",
+    help="From 0, which keeps amplitude, to 1, which compares shape alone.  [default: 0.35]",
 )
 @click.option("--algorithm", type=click.Choice(["batch", "online"]), help="[default: batch]")
 @click.option("--topology", type=click.Choice(["chain", "ring", "grid"]), help="[default: chain]")

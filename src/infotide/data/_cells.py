@@ -47,7 +47,9 @@ def decimal_mark(cells: Iterable[str], separator: str = "\t") -> str | None:
 
 def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Series]:
     """Return the cells as numbers, and the words among them."""
-    text = cells.dropna().astype(str).str.strip()
+    present = cells.dropna().astype(object)
+    parsed = present.map(lambda cell: isinstance(cell, float)).astype(bool)
+    text = present[~parsed].astype(str).str.strip()
     text = text[~text.str.casefold().isin(_MISSING_FOLDED)]
     plain = text.str.replace("\N{MINUS SIGN}", "-")
     plain = plain.str.replace(_SPACE_IN_NUMBER, "", regex=True)
@@ -56,7 +58,8 @@ def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Ser
         plain = plain.mask(grouped, plain[grouped].str.replace(_other(decimal), ""))
         plain = plain.str.replace(decimal, ".")
     valid = plain.str.fullmatch(_PLAIN_NUMBER).astype(bool)
-    return plain[valid].astype(object).astype(float).reindex(cells.index), text[~valid]
+    numbers = plain[valid].astype(object).astype(float).reindex(cells.index)
+    return numbers.fillna(present[parsed].astype(float)), text[~valid]
 
 
 def _other(mark: str) -> str:

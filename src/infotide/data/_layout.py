@@ -1,14 +1,12 @@
 """Find the table inside delimited text, and have pandas parse it."""
 
-import io
 import re
-import warnings
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 
+from infotide.data._body import parse_body
 from infotide.data._cells import MISSING, NUMBER, decimal_mark, to_numbers, unescape_formulas
 from infotide.data._text import find_separator, split_lines, split_rows
 
@@ -86,12 +84,11 @@ def parse_text(text: bytes) -> Cells:
             f"the point in {cell!r} could mark decimals or thousands. "
             "Save the table without thousands separators, or with tabs between the cells."
         )
-    stream = io.BytesIO(text)
-    stream.seek(len("".join(lines[:last_line]).encode()))
+    start = len("".join(lines[:last_line]).encode())
     # Text stays as typed: NA can be a gene's name, and - its strand.
     texts = {0, *(column for column in range(width) if _has_words(sample[:12], column))}
     texts |= {column for column, name in enumerate(header) if ID_COLUMN.fullmatch(name)}
-    body = _parse_body(stream, separator, width, decimal, texts, first_line + last_line)
+    body = parse_body(text, start, first_line + last_line, separator, width, decimal, texts)
     header = unescape_formulas(header) + [""] * (width - len(header))
     return Cells(body, header, "line", decimal, n_annotations, times, b'"' in text)
 
@@ -182,54 +179,3 @@ def _check_header(header: list[str], line: int) -> None:
 def _has_words(rows: list[list[str]], column: int) -> bool:
     cells = [row[column] for row in rows if len(row) > column and row[column] not in MISSING]
     return 2 * sum(not NUMBER.fullmatch(cell) for cell in cells) > len(cells)
-
-
-def _has_long_exponent(text: bytes) -> bool:
-    """Look for the likes of ``1e2147483648``, on which the fast parser of pandas 2 crashes.
-
-    A regular expression would take as long as parsing does.
-    """
-    codes, block = np.frombuffer(text, np.uint8), 2**18
-    for start in range(0, len(codes), block):
-        marks = start + np.flatnonzero(codes[start : start + block] | 0x20 == ord("e"))
-        for offset in range(4, 10):
-            marks = marks[codes.take(marks + offset, mode="clip") - ord("0") < 10]
-        if (codes[marks - 1] <= ord("9")).any():  # after a letter it is an id, as in ENSE00001
-            return True
-    return False
-
-
-def _parse_body(
-    stream: io.BytesIO, separator: str, width: int, decimal: str | None, texts: set[int], above: int
-) -> pd.DataFrame:
-    missing = set(MISSING[1:] if separator == " " else MISSING)
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            body = pd.read_csv(
-                stream,
-                sep=r"\s+" if separator == " " else separator,
-                names=range(width),
-                index_col=False,
-                dtype=dict.fromkeys(texts, object),
-                na_values={c: {""} if c in texts else missing for c in range(width)},
-                keep_default_na=False,
-                decimal=decimal or ".",
-                float_precision="round_trip" if _has_long_exponent(stream.getvalue()) else None,
-                skip_blank_lines=False,
-                skipinitialspace=separator != "\t",
-            )
-    except pd.errors.ParserError as error:
-        cause = str(error).rpartition("C error: ")[2].strip()
-        # pandas reports these two as faults of the file. Reading from memory cannot otherwise fail.
-        if cause.startswith("Calling read"):
-            raise KeyboardInterrupt from None
-        if cause.startswith("out of memory"):
-            raise MemoryError("The table does not fit.") from None
-        cause = re.sub(r"(?<=line )\d+|(?<=row )\d+", lambda n: str(int(n[0]) + above), cause)
-        raise ValueError(f"{cause}. Look there for a stray separator or quote.") from None
-    body.index += above + 1
-    if separator == " ":  # a short row does not tell which value it lacks
-        short = body[0].notna() & body[1].ne("") & body[width - 1].eq("")
-        if (short := short & ~body[0].str.startswith("#", na=False)).any():
-            raise ValueError(f"line {short.idxmax()} is short. Write NA for each missing value.")
-    return body

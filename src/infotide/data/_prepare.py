@@ -78,7 +78,7 @@ def prepare(
     flat_fdr: float = 0.05,
     max_missing: float = 0.5,
     genes: FilePath | Iterable[str] | None = None,
-    equalize: float = 0.0,
+    equalize: float = 0.35,
 ) -> Prepared:
     """Scale samples, average replicates and leave out genes that have no usable profile.
 
@@ -110,7 +110,8 @@ def prepare(
         Use these genes, and skip the filters for low and flat genes. Size factors still come
         from all genes.
     equalize : float
-        From 0, which keeps each gene's amplitude, to 1, which compares shape alone.
+        From 0, which keeps each gene's amplitude, to 1, which compares shape alone. The default
+        did best across the data sets of the quality benchmark.
 
     Returns
     -------
