@@ -60,7 +60,7 @@ def periods(seeds=range(5000, 5200)):
     print(table.groupby("faint").agg(how).rename(columns={"faint": "runs"}).round(3))
 
 
-def nulls(seeds=range(5000, 5060)):
+def nulls(seeds=range(6000, 6060)):
     for kind in APERIODIC_KINDS:
         courses = (aperiodic_course(kind, seed) for seed in seeds)
         n_none = sum(TemporalPatterns().fit(X, times=t).period_ is None for X, t in courses)
