@@ -16,7 +16,7 @@ from infotide._validation import (
     is_frame,
     row_labels,
 )
-from infotide.cluster._partition import Labels, as_profiles, has_profile, labelled_profiles
+from infotide.cluster._partition import as_profiles, fit_up_to, has_profile, labelled_profiles
 from infotide.cluster.som import KLSOM
 
 CORE_MEMBERSHIP = 0.7
@@ -135,7 +135,7 @@ def cluster_stability(
     for _ in range(check_integer("n_resamples", n_resamples, 1)):
         draws = rng.integers(len(codes), size=min(len(codes), _GENES_PER_RESAMPLE))
         genes, copies = np.unique(draws, return_counts=True)
-        model = _fit_up_to(len(clusters), profiles[genes], copies, n_jobs, rng)
+        model = fit_up_to(len(clusters), profiles[genes], n_jobs, rng, copies)
         scores.append(jaccard(codes, model.predict(profiles)).max(axis=1))
     return pd.Series(np.mean(scores, axis=0), pd.Index(clusters, name="cluster"), name="stability")
 
@@ -180,7 +180,7 @@ def replicate_agreement(
     model = _map_at(centers, first, tables[0].shape[1], n_jobs)
     k, rng = model.n_clusters, check_random_state(random_state)
     one, other = (model.predict(table[both]) for table in tables)
-    refitted = [_fit_up_to(k, table[both], None, n_jobs, rng).labels_ for table in tables]
+    refitted = [fit_up_to(k, table[both], n_jobs, rng).labels_ for table in tables]
     overlap = jaccard(one, other, k).diagonal()
     return ReplicateAgreement(
         pd.Series(overlap, pd.RangeIndex(k, name="cluster"), name="replicate_agreement"),
@@ -189,28 +189,12 @@ def replicate_agreement(
     )
 
 
-def jaccard(first: Labels | NDArray[np.int32], second: NDArray[np.int32], k: int = 0) -> FloatArray:
+def jaccard(first: NDArray[np.integer], second: NDArray[np.integer], k: int = 0) -> FloatArray:
     """Return shared genes over genes in either, for each pair of clusters of two partitions."""
     k = k or int(max(first.max(), second.max())) + 1
     shared = np.bincount(first.astype(np.intp) * k + second, minlength=k * k).reshape(k, k)
     either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
     return shared / np.where(either > 0, either, np.nan)
-
-
-def count_distinct(profiles: FloatArray, enough: int) -> int:
-    """Count the clearly different profiles, up to ``enough``."""
-    for rows in profiles[: 4 * enough], profiles:  # the first few nearly always suffice
-        if (count := len(np.unique(np.nan_to_num(rows).round(6), axis=0))) >= enough:
-            return enough
-    return count
-
-
-def _fit_up_to(
-    k: int, profiles: FloatArray, weights: Any, n_jobs: int | None, rng: np.random.Generator
-) -> KLSOM:
-    """Fit ``k`` clusters, or as many as a small sample allows."""
-    model = KLSOM(count_distinct(profiles, k), n_jobs=n_jobs, random_state=rng)
-    return model.fit(profiles, sample_weight=weights)
 
 
 def _map_at(centers: Any, X: Any, n_times: int, n_jobs: int | None) -> KLSOM:

@@ -1,6 +1,7 @@
 """Genes with labels: their checks, their centres, and merging and splitting their clusters."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,6 +167,30 @@ def sum_by(labels: NDArray[np.integer], values: FloatArray, n_groups: int = 0) -
     """Add up the rows of ``values`` that share a label."""
     shape, starts = (n_groups or labels.max() + 1, len(labels)), np.arange(len(labels) + 1)
     return sparse.csc_array((np.ones(len(labels)), labels, starts), shape) @ values
+
+
+def count_distinct(profiles: FloatArray, enough: int) -> int:
+    """Count the clearly different profiles, up to ``enough``."""
+    for rows in profiles[: 4 * enough], profiles:  # the first few nearly always suffice
+        if (count := len(np.unique(np.nan_to_num(rows).round(6), axis=0))) >= enough:
+            return enough
+    return count
+
+
+def fit_up_to(
+    k: int,
+    profiles: FloatArray,
+    n_jobs: int | None,
+    rng: np.random.Generator,
+    weights: ArrayLike | None = None,
+    **settings: Any,
+) -> KLSOM:
+    """Fit ``k`` clusters, or as many as the profiles allow."""
+    model = KLSOM(n_jobs=n_jobs, random_state=rng, **settings)
+    for n_clusters in range(count_distinct(profiles, k), 1, -1):
+        with suppress(ValueError):  # profiles that differ only in their gaps are one to the map
+            return model.set_params(n_clusters=n_clusters).fit(profiles, sample_weight=weights)
+    return model.set_params(n_clusters=1).fit(profiles, sample_weight=weights)
 
 
 def _members(labels: Labels, cluster: int) -> Labels:

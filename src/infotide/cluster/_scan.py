@@ -1,7 +1,8 @@
-"""The scan over numbers of clusters."""
+"""The scan over numbers of clusters, and the suggestion that is drawn from it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,52 @@ import pandas as pd
 from infotide import _kernels
 from infotide._rows import Rows
 from infotide._validation import FloatArray, Seed, check_integer, check_random_state
-from infotide.cluster._confidence import count_distinct, jaccard
+from infotide.cluster._confidence import jaccard
 from infotide.cluster._lattice import Lattice
-from infotide.cluster._partition import as_profiles, fill_gaps, has_profile
+from infotide.cluster._partition import (
+    Labels,
+    as_profiles,
+    count_distinct,
+    fill_gaps,
+    fit_up_to,
+    has_profile,
+    partition,
+)
 from infotide.cluster._tally import tally
-from infotide.cluster._training import Map, Trainer, as_centers
+from infotide.cluster._training import Trainer, as_centers
 from infotide.cluster._validity import mean_silhouette
-from infotide.cluster.som import KLSOM
+from infotide.cluster._valleys import separated_groups
+from infotide.divergence import kl_divergence
 
 MAX_SCANNED_K = 256
 _USUAL_LARGEST_K = 40
 _GENES_PER_CLUSTER = 5
 _MOST_GENES = 10_000
-_N_RESAMPLES = 4
+_N_RESAMPLES = 6
 _N_SHUFFLES = 3
+_MOST_OF_IT = 0.7  # of what the largest k gains, for separated groups to be the whole story
+_NO_STRUCTURE = (
+    "The data have no more structure than shuffled data, so the clusters may only divide noise."
+)
 
 
 @dataclass(frozen=True)
 class KScan:
-    """The result of `scan_k`."""
+    """The result of `scan_k`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each k: the genes' mean ``divergence`` from their centres; the same for
+        ``shuffled`` data; the `silhouette`; ``stability``, the clusters' mean Jaccard index under
+        resampling; and the genes in the ``smallest`` cluster.
+    suggested : int
+        One of the scanned values.
+    structured : bool
+        False if the data have no more structure than shuffled data.
+    note : str
+        The reason for the suggestion, as a sentence to print.
+    """
 
     table: pd.DataFrame
     suggested: int
@@ -39,53 +67,157 @@ class KScan:
 def scan_k(
     X: Any, ks: Iterable[int] | None = None, *, n_jobs: int | None = None, random_state: Seed = None
 ) -> KScan:
-    """Try a range of numbers of clusters, and suggest one."""
+    """Try a range of numbers of clusters, and suggest one.
+
+    Where the genes fall into groups with valleys of low density between them, the suggestion is
+    the number of groups. Where they form a continuum, it is the knee of the divergence curve.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_genes, n_times)
+        Past 10,000 genes, the scan works on a random 10,000.
+    ks : iterable of int, optional
+        From 2 to 256. By default 2 to 40, or as far as leaves five genes to a cluster. Values above
+        the number of distinct profiles are dropped.
+    n_jobs : int, optional
+        Threads. It never changes the result.
+    random_state : int, Generator or RandomState, optional
+
+    Returns
+    -------
+    KScan
+
+    Raises
+    ------
+    ValueError
+        If a k is out of range, or there are fewer distinct profiles than the smallest k.
+
+    Examples
+    --------
+    >>> shapes = np.repeat([[9, 3, 1, 1], [1, 4, 4, 1], [1, 2, 4, 9]], [100, 50, 20], axis=0)
+    >>> counts = np.random.default_rng(0).poisson(30 * shapes)
+    >>> scan = scan_k(counts, random_state=0)
+    >>> scan.suggested, scan.structured, int(scan.table.loc[3, "smallest"])
+    (3, True, 20)
+    """
+    rng = check_random_state(random_state)
     everyone = as_profiles(X)
     everyone = everyone[has_profile(everyone)]
-    rng = check_random_state(random_state)
     profiles = everyone[np.sort(rng.permutation(len(everyone))[:_MOST_GENES])]
+    ks = _check_ks(ks, profiles)
+
+    maps = _descend(profiles, ks, n_jobs, rng)
+    labels = [_nearest(profiles, centers, n_jobs) for centers in maps]
+    shuffles = (_shuffle(profiles, rng) for _ in range(_N_SHUFFLES))
+    shuffled = [_divergences(table, _descend(table, ks, n_jobs, rng), n_jobs) for table in shuffles]
+    columns = {
+        "divergence": _divergences(profiles, maps, n_jobs),
+        "shuffled": np.mean(shuffled, axis=0),
+        "silhouette": [_silhouette(profiles, *fitted) for fitted in zip(labels, maps, strict=True)],
+        "stability": np.mean(
+            [_resample(profiles, ks, labels, n_jobs, rng) for _ in range(_N_RESAMPLES)], axis=0
+        ),
+        "smallest": [np.bincount(_nearest(everyone, centers, n_jobs)).min() for centers in maps],
+    }
+    table = pd.DataFrame(columns, pd.Index(ks, name="k"))
+    return _suggest(table, profiles, separated_groups(profiles, n_jobs, rng))
+
+
+def _check_ks(ks: Iterable[int] | None, profiles: FloatArray) -> list[int]:
     if ks is None:
-        ks = range(2, min(_USUAL_LARGEST_K, len(profiles) // _GENES_PER_CLUSTER) + 1)
-    ks = sorted({check_integer("k", k, 2, MAX_SCANNED_K) for k in ks})
-    maps: Any = dict(_descend(profiles, ks, n_jobs, rng))
-    shuffled = dict(_descend(rng.permuted(profiles, axis=1), ks, n_jobs, rng))
-    stability: Any = {k: [] for k in ks}
-    for _ in range(_N_RESAMPLES):
-        sample = profiles[rng.integers(len(profiles), size=len(profiles))]
-        for k, fitted in _descend(sample, ks, n_jobs, rng):
-            labels: Any = tally(Rows(profiles), fitted.centers, n_jobs, labels=True).labels
-            stability[k].append(jaccard(maps[k].assignment.labels, labels).max(axis=1).mean())
-    rows = {}
-    for k in ks:
-        labels = maps[k].assignment.labels
-        rows[k] = {
-            "divergence": maps[k].inertia / len(profiles),
-            "shuffled": shuffled[k].inertia / len(profiles),
-            "silhouette": mean_silhouette(
-                np.sqrt(fill_gaps(profiles, maps[k].centers[labels])), labels
-            ),
-            "stability": np.mean(stability[k]),
-            "smallest": np.bincount(labels).min(),
-        }
-    table = pd.DataFrame.from_dict(rows, "index").rename_axis("k")
-    structured = bool((table["divergence"] / table["shuffled"]).min() < 0.95)
-    suggested = int(table["silhouette"].loc[3:].idxmax())
-    return KScan(
-        table, suggested, structured, f"The silhouette is highest at {suggested} clusters."
-    )
+        ks = range(2, min(max(len(profiles) // _GENES_PER_CLUSTER, 2), _USUAL_LARGEST_K) + 1)
+    asked = list(islice(ks, MAX_SCANNED_K)) if isinstance(ks, Iterable) else []
+    if not asked:
+        raise ValueError(f"ks is {ks!r}. Give the values of k to try, such as range(2, 21).")
+    asked = sorted({check_integer("k", k, 2, MAX_SCANNED_K) for k in asked})
+    if (n_distinct := count_distinct(profiles, asked[-1])) < asked[0]:
+        raise ValueError(
+            f"X has {n_distinct} distinct profile(s), too few for {asked[0]} clusters. "
+            "Check that rows are genes, with two time points or more."
+        )
+    return [k for k in asked if k <= n_distinct]
 
 
 def _descend(
     profiles: FloatArray, ks: list[int], n_jobs: int | None, rng: np.random.Generator
-) -> Iterator[tuple[int, Map]]:
-    """Fit each k from the largest down, starting each by merging the nodes of the one before."""
-    n_nodes = count_distinct(profiles, 2 * ks[-1])
-    start = KLSOM(n_nodes, n_init=1, max_iter=12, n_jobs=n_jobs, random_state=rng).fit(profiles)
-    rows = Rows(profiles)
-    sums = tally(rows, start.cluster_centers_, n_jobs).sums
+) -> list[FloatArray]:
+    """Return centres for each k. From the largest down, each starts by merging those before."""
+    start = fit_up_to(2 * ks[-1], profiles, n_jobs, rng, n_init=1, max_iter=12)
+    rows, maps = Rows(profiles), [start.cluster_centers_]
     for k in reversed(ks):
-        trainer = Trainer(rows, Lattice(1, k), rng, n_jobs, None)
-        centers = trainer.converge(as_centers(_kernels.centers.merge(sums, k)), 20, 1e-4)
-        fitted = trainer.finish(*centers, arrange=False)
-        sums = fitted.assignment.sums
-        yield k, fitted
+        sums = _kernels.centers.merge(tally(rows, maps[-1], n_jobs).sums, k)
+        trainer = Trainer(rows, Lattice(1, len(sums)), rng, n_jobs, None)
+        maps.append(trainer.converge(as_centers(sums), max_iter=20, tol=1e-4)[0])
+    return maps[:0:-1]
+
+
+def _nearest(profiles: FloatArray, centers: FloatArray, n_jobs: int | None) -> Labels:
+    return np.asarray(tally(Rows(profiles), centers, n_jobs, labels=True).labels, np.intp)
+
+
+def _divergences(profiles: FloatArray, maps: list[FloatArray], n_jobs: int | None) -> list[float]:
+    rows = Rows(profiles)
+    return [tally(rows, centers, n_jobs, misfit=True).inertia / rows.n_rows for centers in maps]
+
+
+def _silhouette(profiles: FloatArray, labels: Labels, centers: FloatArray) -> float:
+    roots = np.sqrt(fill_gaps(profiles, centers[labels]))
+    return mean_silhouette(roots, np.unique(labels, return_inverse=True)[1])
+
+
+def _resample(
+    profiles: FloatArray,
+    ks: list[int],
+    labels: list[Labels],
+    n_jobs: int | None,
+    rng: np.random.Generator,
+) -> list[float]:
+    """Return, for each k, how well the clusters come back from one bootstrap sample."""
+    maps = _descend(rng.choice(profiles, len(profiles)), ks, n_jobs, rng)
+    return [
+        np.nan_to_num(jaccard(found, _nearest(profiles, centers, n_jobs))).max(axis=1).mean()
+        for found, centers in zip(labels, maps, strict=True)
+    ]
+
+
+def _shuffle(profiles: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Put each gene's values in random order, which leaves its amplitude and its gaps.
+
+    Each time point keeps its mean and its spread, so that a bright or noisy array is no structure.
+    """
+    roots, gaps = pd.DataFrame(np.sqrt(profiles)), np.isnan(profiles)
+    mean, spread = roots.mean().to_numpy(), roots.std(ddof=0).to_numpy().clip(1e-12)
+    scores = (roots.to_numpy() - mean) / spread
+    drawn = np.take_along_axis(scores, np.argsort(rng.random(gaps.shape) + gaps), axis=1)
+    np.put_along_axis(scores, np.argsort(gaps), drawn, axis=1)
+    return (mean + spread * scores).clip(1e-12) ** 2
+
+
+def _suggest(table: pd.DataFrame, profiles: FloatArray, groups: Labels) -> KScan:
+    n_groups, ks, divergence = int(groups.max()) + 1, table.index.to_numpy(), table["divergence"]
+    whole, grouped = (
+        kl_divergence(profiles, partition(profiles, labels).centers[labels]).mean()
+        for labels in (np.zeros_like(groups), groups)
+    )
+    rounding = 1e-6 * whole + 1e-10
+    lead = np.log((table["shuffled"] + rounding) / (divergence + rounding))
+    # Unequally skewed arrays alone give a lead of up to 0.04, but no valleys. The second term is
+    # about three standard deviations of the lead of pure noise.
+    needed = (0.02 if n_groups > 1 else 0.05) + 2 / np.sqrt(profiles.size - len(profiles))
+    structured = bool(lead.mean() > needed)
+
+    k, most_gained = int(ks[abs(ks - n_groups).argmin()]), whole - divergence.iloc[-1]
+    # Noise dilutes the gain but not the lead, and groups that spread out dilute only the lead.
+    groups_tell_all = whole - grouped > _MOST_OF_IT * most_gained or (
+        structured and lead[k] > _MOST_OF_IT * lead.max()
+    )
+    if n_groups > 1 and groups_tell_all:
+        note = f"The genes fall into {n_groups} groups, with few genes between them."
+    else:
+        above_chord = whole - divergence - most_gained * (ks - 1) / (ks[-1] - 1)
+        k = max(int(above_chord.idxmax()), k) if structured else int(ks[0])
+        note = (
+            "The profiles shade into each other, so no number of clusters is the true one. "
+            f"Past {k}, each further cluster adds little."
+        )
+    return KScan(table, k, structured, note if structured else _NO_STRUCTURE)
