@@ -25,12 +25,12 @@ cat(as.numeric(Sys.time() - start, units = "secs"))
 
 
 def related_columns(n_rows, n_columns, seed=0):
-    """Log-normal columns that share three factors. Every tenth is a curve in its neighbour."""
+    """Gaussian columns that share three factors. Every tenth is a curve in its neighbour."""
     rng = np.random.default_rng(seed)
     loadings = rng.normal(size=(3, n_columns)) * (rng.random((3, n_columns)) < 0.5)
-    logs = rng.normal(size=(n_rows, 3)) @ loadings + rng.normal(size=(n_rows, n_columns))
-    logs[:, 1::10] = abs(logs[:, :-1:10]) + 0.5 * rng.normal(size=logs[:, 1::10].shape)
-    return np.exp(logs)
+    X = rng.normal(size=(n_rows, 3)) @ loadings + rng.normal(size=(n_rows, n_columns))
+    X[:, 1::10] = abs(X[:, :-1:10]) + 0.5 * rng.normal(size=X[:, 1::10].shape)
+    return X
 
 
 def _share_of_pairs(X, n_columns):

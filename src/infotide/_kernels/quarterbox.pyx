@@ -212,33 +212,29 @@ def fill_tile(
     cdef Py_ssize_t j_start = columns.start, j_stop = columns.stop
     cdef bint mirror = first is second, for_test = bounds is not None
     cdef Information found
-    cdef Workspace work
-    if not allocate_workspace(&work, first.n_rows):
-        raise MemoryError
+    cdef _Scratch scratch = _Scratch(first.n_rows)
+    cdef Workspace* work = &scratch.work
     with nogil:
         for i in range(i_start, i_stop):
             for j in range(max(i, j_start) if mirror else j_start, j_stop):
-                found = pair_information(&first.columns[i], &second.columns[j], &work)
+                found = pair_information(&first.columns[i], &second.columns[j], work)
                 if for_test:
                     out[i, j], bounds[i, j] = found.estimate, found.bound
                 else:
                     out[i, j] = clipped(found, normalize)
                 if mirror:
                     out[j, i] = out[i, j]
-    free(work.memory)
 
 
 def tree_of(Columns pair):
     """Return the codes of two complete columns, and how many levels of their first tree count."""
     cdef Level[CODE_BITS] levels
-    cdef Workspace work
-    if not allocate_workspace(&work, pair.n_rows):
-        raise MemoryError
+    cdef _Scratch scratch = _Scratch(pair.n_rows)
+    cdef Workspace* work = &scratch.work
     cdef Axis x = axis_of(&pair.columns[0], 0, work.x_cuts[0])
     cdef Axis y = axis_of(&pair.columns[1], 0, work.y_cuts[0])
-    measure_top_levels(levels, &x, &y, &work)
-    depth = measure_deep_levels(levels, &x, &y, &work)
-    free(work.memory)
+    measure_top_levels(levels, &x, &y, work)
+    depth = measure_deep_levels(levels, &x, &y, work)
     return np.array([<Coded[:pair.n_rows]>pair.columns[i].rows for i in range(2)]) >> 16, depth
 
 
@@ -246,17 +242,17 @@ cdef double mutual_info(const double* x, const double* y, Py_ssize_t n) noexcept
     """Nats between two arrays. NaN if under two rows are complete, or if memory runs out."""
     cdef Column[2] columns
     cdef Workspace work
-    cdef double nats = NAN
     if not 2 <= n <= MAX_ROWS:
         return NAN
-    cdef char* memory = <char*>malloc(2 * column_bytes(n))
-    if memory and allocate_workspace(&work, n):
-        place_column(&columns[0], memory, n)
-        place_column(&columns[1], memory + column_bytes(n), n)
-        rank_column(&columns[0], x, 1, &work)
-        rank_column(&columns[1], y, 1, &work)
-        nats = clipped(pair_information(&columns[0], &columns[1], &work), False)
-        free(work.memory)
+    cdef char* memory = <char*>malloc(2 * column_bytes(n) + workspace_bytes(n))
+    if not memory:
+        return NAN
+    place_column(&columns[0], memory, n)
+    place_column(&columns[1], memory + column_bytes(n), n)
+    place_workspace(&work, memory + 2 * column_bytes(n), n)
+    rank_column(&columns[0], x, 1, &work)
+    rank_column(&columns[1], y, 1, &work)
+    cdef double nats = clipped(pair_information(&columns[0], &columns[1], &work), False)
     free(memory)
     return nats
 

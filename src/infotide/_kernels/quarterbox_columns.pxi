@@ -58,7 +58,6 @@ cdef struct Point:
 
 
 cdef struct Workspace:
-    char* memory
     Column x, y  # the complete rows of a pair with gaps
     Py_ssize_t n_coded  # the number of rows that the next two are for
     Coded* coded_ranks
@@ -108,13 +107,15 @@ cdef void place_column(Column* column, char* memory, Py_ssize_t n) noexcept nogi
         column.cuts[shift] = <Cut*>take(&memory, cut_bytes(n))
 
 
-cdef bint allocate_workspace(Workspace* work, Py_ssize_t n) noexcept nogil:
+cdef inline size_t workspace_bytes(Py_ssize_t n) noexcept nogil:
     cdef size_t word = aligned(4 * (n + 4)), cuts = aligned(sizeof(Cut) << max_depth(n))
-    cdef char* memory = <char*>malloc(2 * column_bytes(n) + (2 * N_SHIFTS + 1) * cuts + 8 * word)
+    return 2 * column_bytes(n) + (2 * N_SHIFTS + 1) * cuts + 8 * word
+
+
+cdef void place_workspace(Workspace* work, char* memory, Py_ssize_t n) noexcept nogil:
+    cdef size_t word = aligned(4 * (n + 4)), cuts = aligned(sizeof(Cut) << max_depth(n))
     cdef int shift
-    if not memory:
-        return False
-    work.memory, work.n_coded = memory, 0
+    work.n_coded = 0
     place_column(&work.x, <char*>take(&memory, column_bytes(n)), n)
     place_column(&work.y, <char*>take(&memory, column_bytes(n)), n)
     for shift in range(N_SHIFTS):
@@ -128,7 +129,17 @@ cdef bint allocate_workspace(Workspace* work, Py_ssize_t n) noexcept nogil:
     work.cells = <uint32_t*>take(&memory, word)
     work.points = <Point*>take(&memory, word)
     work.members = <Point*>take(&memory, word)
-    return True
+
+
+cdef class _Scratch:
+    """One thread's workspace. NumPy allocates it, for the sake of huge pages."""
+
+    cdef Workspace work
+    cdef unsigned char[::1] memory
+
+    def __init__(self, Py_ssize_t n_rows):
+        self.memory = np.empty(workspace_bytes(n_rows), np.uint8)
+        place_workspace(&self.work, <char*>&self.memory[0], n_rows)
 
 
 cdef void rank_column(
@@ -309,10 +320,7 @@ cdef class Columns:
     def rank(self, const double[:, :] values, Py_ssize_t start):
         """Rank ``values`` as the columns from ``start`` on."""
         cdef Py_ssize_t i, stride = values.strides[0] // <Py_ssize_t>sizeof(double)
-        cdef Workspace work
-        if not allocate_workspace(&work, self.n_rows):
-            raise MemoryError
+        cdef _Scratch scratch = _Scratch(self.n_rows)
         with nogil:
             for i in range(values.shape[1]):
-                rank_column(&self.columns[start + i], &values[0, i], stride, &work)
-        free(work.memory)
+                rank_column(&self.columns[start + i], &values[0, i], stride, &scratch.work)
