@@ -1,12 +1,17 @@
-"""Each figure, drawn and saved, and the report's page."""
+"""Each figure, drawn and saved, and the report's page.
+
+``python -m benchmarks.bench_plot`` times the figures at 60,000 genes without asv.
+"""
 
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.courses import cycling_course
+from benchmarks.timing import best_times
 from infotide import TemporalMI, TemporalPatterns, plot
 from infotide.report import GeneSearch, render
 
@@ -53,3 +58,11 @@ class Report:
 
     def track_megabytes(self, n_genes):
         return len(render("Report", {}, self.search, [])) / 1e6
+
+
+if __name__ == "__main__":
+    suite = Figures()
+    for name in suite.params[0]:
+        suite.setup(name, 60_000)
+        seconds = best_times({name: partial(suite.time_figure, name, 60_000)}, repeat=1)
+        print(f"{name}: {seconds[name]:.2f} s")
