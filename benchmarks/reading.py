@@ -25,7 +25,7 @@ def added_megabytes(path):
 
 def main():
     print("| table | `read_table` | `read_csv` | ratio | memory |\n|---|---|---|---|---|")
-    cases = [("counts", 10, 5), ("abundances", 10, 5), ("counts", 100, 1)]
+    cases = [("abundances", 10, 3), ("counts", 1, 3), ("counts", 10, 3), ("counts", 100, 2)]
     # Workers are forked first, so that they inherit no memory from the timings.
     workers = [multiprocessing.get_context("fork").Pool(1) for _ in cases]
     with tempfile.TemporaryDirectory() as folder:
@@ -40,7 +40,7 @@ def main():
             rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(n_rounds)]
             ours, bare = np.min(rounds, axis=0)
             print(
-                f"| {kind}, {6_000 * copies:,} x 100 | {ours:.2f} s | {bare:.2f} s "
+                f"| {kind}, {6_000 * copies:,} x 100 | {ours:.3f} s | {bare:.3f} s "
                 f"| {ours / bare:.2f} | {memory:.0f} MB |"
             )
 

@@ -144,6 +144,11 @@ def test_bad_settings_are_named(table, options, cause):
         analyze(table, **options)
 
 
+def test_an_unknown_argument_is_refused_before_reading():
+    with pytest.raises(TypeError, match="n_clusters"):
+        analyze("absent.tsv", k=3)
+
+
 @pytest.mark.parametrize("name", ["fission", "mouse-liver"])
 def test_real_counts_give_no_silent_cluster_and_ignore_library_size(data_dir, name):
     counts = read_table(data_dir / name / "counts.tsv.gz")

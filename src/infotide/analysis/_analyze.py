@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +108,11 @@ def analyze(
     >>> result.centers.shape, len(result.genes), round(result.period / 7)
     ((6, 18), 600, 9)
     """
+    if unknown := preparation.keys() - signature(prepare).parameters.keys():
+        raise TypeError(
+            f"analyze() has no argument {min(unknown)!r}. "
+            "The command's -k is n_clusters here, and its --seed is random_state."
+        )
     saved = saved_settings(centers)
     conditions = conditions or saved.get("conditions", "joint")
     preparation = {name: saved[name] for name in saved if name != "conditions"} | preparation

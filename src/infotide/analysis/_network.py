@@ -9,8 +9,7 @@ from scipy import sparse
 
 from infotide.analysis._folder import result_folder
 from infotide.data import Prepared, load_table, prepare, read_design, write_table
-from infotide.data._gene_lists import read_gene_list
-from infotide.data._prepare import _listed
+from infotide.data._gene_lists import find_listed, read_gene_list
 from infotide.data._text import FilePath
 from infotide.network import MINetwork
 
@@ -47,7 +46,7 @@ def write_network(
         notes = [note for note in notes if "equal steps" not in note]
     if regulators is not None:
         ids = prepared.samples.index
-        network.set_params(regulators=ids[_listed(ids, read_gene_list(regulators), notes)])
+        network.set_params(regulators=ids[find_listed(ids, read_gene_list(regulators), notes)])
     network.fit(
         _expression(prepared),
         **{name: column.to_numpy() for name, column in course.items()},

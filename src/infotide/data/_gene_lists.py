@@ -1,6 +1,13 @@
 """Read gene sets and lists of genes."""
 
-from infotide.data._cells import unescape_formulas
+from collections.abc import Iterable
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from infotide.data._cells import list_some, unescape_formulas
 from infotide.data._text import (
     FilePath,
     find_separator,
@@ -59,3 +66,21 @@ def read_gene_list(path: FilePath) -> list[str]:
         lines = split_lines(read_text(file)[0])
         rows = split_rows(lines, find_separator(lines[:200]).replace(" ", "\t"))
     return unescape_formulas(row[0] for row in rows.values())
+
+
+def find_listed(
+    ids: pd.Index, genes: FilePath | Iterable[str], notes: list[str]
+) -> NDArray[np.bool_]:
+    """Tell which ids are in a list, ignoring case where it must. Note those that are not found."""
+    wanted = read_gene_list(genes) if isinstance(genes, str | PathLike) else list(map(str, genes))
+    folded = ids.str.casefold()
+    exact, known = set(ids), set(folded)
+    listed = ids.isin(wanted) | folded.isin([g.casefold() for g in wanted if g not in exact])
+    if not listed.any():
+        raise ValueError(
+            f"No listed gene ({list_some(wanted, 3)}) is in the table ({list_some(ids[:3])}). "
+            "Use the same kind of id in both."
+        )
+    if unknown := [gene for gene in wanted if gene.casefold() not in known]:
+        notes.append(f"Listed, but not in the table: {list_some(unknown)}.")
+    return listed

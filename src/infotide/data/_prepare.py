@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from infotide.data import _normalize
 from infotide.data._cells import list_some
 from infotide.data._design import Design, read_design
-from infotide.data._gene_lists import read_gene_list
+from infotide.data._gene_lists import find_listed
 from infotide.data._scale import LOG_BASES, settle_scale
 from infotide.data._table import Table, load_table
 from infotide.data._text import FilePath
@@ -153,7 +152,7 @@ def prepare(
         means, pseudocount, max_missing, *((min_level, min_fold) if genes is None else (0, 0))
     )
     if genes is not None:
-        status[~_listed(raw.index, genes, notes)] = "not_listed"
+        status[~find_listed(raw.index, genes, notes)] = "not_listed"
     elif flat_fdr < 1:
         rows = np.flatnonzero((status == KEPT) | (status == "flat"))
         if len(point_names) < len(points):
@@ -260,21 +259,6 @@ def _filter(
     }
     codes = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
     return np.array([*reasons, KEPT], object)[codes]
-
-
-def _listed(ids: pd.Index, genes: FilePath | Iterable[str], notes: list[str]) -> NDArray[np.bool_]:
-    wanted = read_gene_list(genes) if isinstance(genes, str | PathLike) else list(map(str, genes))
-    folded = ids.str.casefold()
-    exact, known = set(ids), set(folded)
-    listed = ids.isin(wanted) | folded.isin([g.casefold() for g in wanted if g not in exact])
-    if not listed.any():
-        raise ValueError(
-            f"No listed gene ({list_some(wanted, 3)}) is in the table ({list_some(ids[:3])}). "
-            "Use the same kind of id in both."
-        )
-    if unknown := [gene for gene in wanted if gene.casefold() not in known]:
-        notes.append(f"Listed, but not in the table: {list_some(unknown)}.")
-    return listed
 
 
 def _mark_unchanging(
