@@ -77,4 +77,6 @@ foreach kernel : kernels
   endforeach
 endforeach
 
+py.extension_module('capi', 'src/infotide/capi.pyx', install: true, subdir: 'infotide')
+
 install_subdir('src/infotide', install_dir: py.get_install_dir())

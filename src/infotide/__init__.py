@@ -22,6 +22,7 @@ _HOMES: dict[str, str] = {
     "pairwise_mutual_info": "information",
     "quadtree_boxes": "information",
     "read_table": "data",
+    "show_config": "_config",
 }
 _SUBPACKAGES = ("analysis", "cluster", "data", "network", "plot", "report", "temporal")
 

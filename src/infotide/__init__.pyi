@@ -1,3 +1,4 @@
+from infotide._config import show_config as show_config
 from infotide.analysis import analyze as analyze
 from infotide.analysis import analyze_anndata as analyze_anndata
 from infotide.cluster import KLSOM as KLSOM

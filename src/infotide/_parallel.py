@@ -48,8 +48,10 @@ def chunk_slices(n_items: int, ns_per_item: float, multiple: int = 1) -> list[sl
     Every chunk but the last holds a multiple of ``multiple`` items.
     """
     total_ns = n_items * ns_per_item
+    if total_ns < 2 * _SHORTEST_CHUNK_NS:
+        return [slice(0, n_items)] if n_items else []
     # A power of two divides evenly among the usual numbers of cores.
-    n_chunks = 2 ** int(math.log2(max(total_ns / _SHORTEST_CHUNK_NS, 1)))
+    n_chunks = 2 ** int(math.log2(total_ns / _SHORTEST_CHUNK_NS))
     n_chunks = max(min(n_chunks, _CHUNKS_FOR_BALANCE), math.ceil(total_ns / _LONGEST_CHUNK_NS))
     size = multiple * max(math.ceil(n_items / (n_chunks * multiple)), 1)
     return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
@@ -62,13 +64,14 @@ def map_chunks(
 
     Results wait for the caller a bounded wave at a time. Calls may be nested.
     """
+    if len(chunks) == 1 and n_jobs in (None, 1):  # small jobs are many: ask the system nothing
+        return map(function, chunks)
     n_threads = min(effective_n_jobs(n_jobs), len(chunks))
     if n_threads <= 1:
-        yield from map(function, chunks)
-        return
-    wave = n_threads * _CHUNKS_PER_THREAD_IN_WAVE
-    for start in range(0, len(chunks), wave):
-        yield from _run_wave(function, chunks[start : start + wave], n_threads)
+        return map(function, chunks)
+    size = n_threads * _CHUNKS_PER_THREAD_IN_WAVE
+    waves = (chunks[start : start + size] for start in range(0, len(chunks), size))
+    return (result for wave in waves for result in _run_wave(function, wave, n_threads))
 
 
 def run_chunks(

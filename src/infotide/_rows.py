@@ -18,6 +18,7 @@ from infotide._validation import FloatArray, as_floats, float_dtype, is_sparse, 
 
 Result = TypeVar("Result")
 
+_LONGEST_CALL_NS = 1e8
 _CACHED_VALUES = 2**16
 _LARGEST_READ = 2**23  # values that one thread reads from a store at once
 
@@ -66,7 +67,7 @@ class Rows:
         _check_shape(table.shape, name)
         if is_sparse(table):
             table = table.tocsr()
-        self.table = table
+        self.table, self.ready = table, _is_ready(table)
         self.n_rows, self.n_times = table.shape
         self.dtype = float_dtype(table.dtype)
         self.weights = None if weights is None else _check_weights(weights, self.n_rows)
@@ -78,28 +79,34 @@ class Rows:
             self.table = np.empty(source.shape, source.dtype.newbyteorder("="))
             spans = chunk_slices(self.n_rows, 2 * self.n_times)
             run_chunks(lambda span: np.copyto(self.table[span], source[span]), spans, n_jobs)
+            self.ready = _is_ready(self.table)
 
     def read(self, span: slice) -> Chunk:
         """Return the rows in ``span``."""
         weights = None if self.weights is None else self.weights[span]
-        return Chunk(_contiguous(self.table[span], self.name), weights, span, self.name, self.index)
+        values = self.table[span] if self.ready else _contiguous(self.table[span], self.name)
+        return Chunk(values, weights, span, self.name, self.index)
 
     def subset(self, positions: NDArray[np.intp]) -> "Rows":
         """Return the rows at increasing ``positions`` as a table in memory."""
-        in_memory = isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous
-        if in_memory and len(positions) == self.n_rows:
+        if self.ready and len(positions) == self.n_rows:
             return self
         weights = None if self.weights is None else self.weights[positions]
         return Rows(self._take(positions), self.name, weights)
 
-    def gather(self, positions: NDArray[np.intp], ns_per_row: float) -> Iterator[FloatArray]:
-        """Yield the rows at ``positions``, in that order, a chunk at a time."""
-        size = max(min(_CACHED_VALUES // self.n_times, int(1e8 / ns_per_row)), 1)
+    def gather(
+        self, positions: NDArray[np.intp], ns_per_row: float
+    ) -> Iterator[tuple[FloatArray, NDArray[np.intp]]]:
+        """Yield the rows at ``positions``, in that order, as pieces ``values[order]``."""
         # A store is read through for each batch, so its batches are large.
-        batch = size * max(_LARGEST_READ // (size * self.n_times), 1) if self.is_store else size
-        for start in range(0, len(positions), batch):
-            taken = self._take(positions[start : start + batch])
-            yield from (taken[first : first + size] for first in range(0, len(taken), size))
+        batch = max((_LARGEST_READ if self.is_store else _CACHED_VALUES) // self.n_times, 1)
+        for start in range(0, len(positions), len(positions) if self.ready else batch):
+            values, order = self.table, positions
+            if not self.ready:
+                values = self._take(positions[start : start + batch])
+                order = np.arange(len(values))
+            size = max(int(_LONGEST_CALL_NS / ns_per_row), 1)
+            yield from ((values, order[at : at + size]) for at in range(0, len(order), size))
 
     def map(
         self,
@@ -134,8 +141,6 @@ class Rows:
         return iter(dask.compute(*tasks))
 
     def _take(self, positions: NDArray[np.intp]) -> FloatArray:
-        if isinstance(self.table, np.ndarray) and self.table.flags.c_contiguous:
-            return _contiguous(self.table.take(positions, axis=0), self.name)
         if not self.is_store:
             return _contiguous(self.table[positions], self.name)
         # A store is slow at scattered rows, so each chunk is read whole and picked from.
@@ -155,11 +160,13 @@ def _pick(chunk: Chunk, positions: NDArray[np.intp]) -> FloatArray:
 
 def _contiguous(values: Any, name: str) -> FloatArray:
     """Return ``values`` as a native, C-ordered float array."""
-    if type(values) is np.ndarray and values.dtype in (np.float32, np.float64):
-        flags = values.flags
-        if flags.c_contiguous and flags.aligned:
-            return values
     return np.ascontiguousarray(as_floats(values, name))
+
+
+def _is_ready(values: Any) -> bool:
+    """Tell whether the kernels can read ``values`` where they lie."""
+    floats = type(values) in (np.ndarray, np.memmap) and values.dtype in (np.float32, np.float64)
+    return floats and values.flags.c_contiguous and values.flags.aligned
 
 
 def _apply_to_block(

@@ -38,9 +38,13 @@ def as_floats(values: Any, name: str) -> FloatArray:
         values = values.toarray()
     elif isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float_dtype(values.dtype)), np.nan)
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} is ragged. Give rows of the same length.") from None
     if array.dtype.kind in "cmM":
-        raise ValueError(f"{name} holds {array.dtype} values. Give real numbers.")
+        kind = "Complex" if array.dtype.kind == "c" else "Time"
+        raise ValueError(f"{kind} data not supported: {name} is {array.dtype}. Give real numbers.")
     if array.dtype == object and "pandas" in sys.modules:
         array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
     try:

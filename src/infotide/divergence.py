@@ -1,7 +1,8 @@
 """Divergences between expression profiles, in nats.
 
 Every row is divided by its sum first. NaN means missing: a pair is compared at the time points that
-both have, each side rescaled. A row with nothing above zero there has no profile, and gives NaN.
+both have, each side rescaled. The result is NaN if that leaves one point, or a row with nothing
+above zero.
 """
 
 import math
@@ -25,7 +26,7 @@ from infotide._validation import (
 
 Metric = Literal["kl", "symmetric_kl", "js"]
 
-_NS_PER_TERM = {"kl": 0.03, "symmetric_kl": 0.04, "js": 0.2}
+_NS_PER_TERM = {"kl": 0.01, "symmetric_kl": 0.02, "js": 0.2}
 _NS_PER_LOG = 2
 
 
@@ -70,6 +71,7 @@ def kl_divergence(
     shape, n_times = left.shape[:-1], left.shape[-1]
     dtype = np.promote_types(left.dtype, right.dtype)
     result = allocate_result(shape, dtype, out, "Call it on fewer rows at a time.")
+    _check_apart(out, left, right)
     flat = result.reshape(-1)
 
     def compute(span: slice) -> None:
@@ -219,6 +221,8 @@ def _compare(
     indices: NDArray[np.intp] | None,
     n_jobs: int | None,
 ) -> None:
+    _check_apart(out, rows.table, columns.table, indices)
+    _check_apart(indices, rows.table, columns.table)
     if not out.size:
         return
     kernel, n_times = _kernels.divergence, rows.n_times
@@ -253,11 +257,18 @@ def _tables(P: Any, Q: Any, metric: str) -> tuple[Rows, Rows, np.dtype[Any]]:
 
 def _in_order_of(reference: Any, table: Any) -> Any:
     """Return ``table`` with its columns in the order of ``reference``, if they are the same."""
-    if is_frame(reference) and is_frame(table) and table.columns.is_unique:
-        names = reference.columns
-        if len(names) == table.shape[1] and set(names) == set(table.columns):
-            return table[names]
-    return table
+    names, others = (getattr(side, "axes", [None])[-1] for side in (reference, table))
+    if names is None or others is None or not others.is_unique or len(names) != len(others):
+        return table
+    return table[names] if set(names) == set(others) else table
+
+
+def _check_apart(out: NDArray[Any] | None, *others: object) -> None:
+    for other in others if out is not None else ():
+        if isinstance(other, np.ndarray) and np.may_share_memory(out, other):
+            raise ValueError(
+                "out shares memory with another argument. Give it an array of its own."
+            )
 
 
 def _broadcast(p: FloatArray, q: FloatArray) -> tuple[FloatArray, ...]:

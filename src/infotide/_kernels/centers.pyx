@@ -114,9 +114,10 @@ def merge(const double[:, :] all_sums, Py_ssize_t n_kept):
             for t in range(n_times):
                 sums[b, t] += sums[a, t]
             weigh(&nodes[b], &sums[b, 0], n_times)
-            # Under Ward's rule a merged node is no nearer than both parts were to any other.
             find_partner(nodes, b, n_times)
             for other in range(b + 1, n_nodes):
                 if nodes[other].partner == a or nodes[other].partner == b:
                     find_partner(nodes, other, n_times)
+                elif nodes[other].partner >= 0:
+                    consider(nodes, other, b, n_times)
     return merged[[a for a in range(n_nodes) if nodes[a].partner >= 0]]

@@ -5,6 +5,7 @@ from infotide._validation import FloatArray
 
 ROW_PANEL: int
 COLUMN_PANEL_BYTES: int
+kl_divergence_capsule: object
 
 def kl_rows(P: FloatArray, Q: FloatArray, out: FloatArray) -> int: ...
 def encode(X: FloatArray, metric: str, coded: FloatArray, gapped: NDArray[np.int8]) -> int: ...

@@ -1,8 +1,10 @@
 """Divergences between profiles: row by row, between all rows, and the nearest rows.
 
 A pair with gaps is compared where both are observed, each side rescaled to sum to one.
+One common point has no shape, and gives NaN.
 """
 
+from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int8_t, uint64_t
@@ -12,8 +14,8 @@ from libc.string cimport memcpy
 from infotide._kernels.profiles cimport EMPTY, GAPPED, INVALID, Status, read_profile
 from infotide._kernels.heap cimport precedes, replace_worst, sort_heap
 from infotide._kernels.simd cimport (
-    DOUBLE_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_sum, lanes, lanes_at_most,
-    like, load_doubles, log, lowest_bit, round_up, vdouble, vector, vfloat,
+    DOUBLE_LANES, FLOAT_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_sum,
+    lanes_at_most, like, load_doubles, log, lowest_bit, round_up, smaller, vdouble, vector, vfloat,
 )
 from infotide._kernels.terms cimport (
     JensenShannon, Kl, Metric, SymmetricKl, finish, floor_share, log_share, term,
@@ -24,9 +26,8 @@ import numpy as np
 cdef enum:
     TILE_ROWS = 4  # a tile's sums stay in registers
     TILE_VECTORS = 2
-    BLOCK_ROWS = 16  # a block's results stay in cache
-    BLOCK_COLUMNS = 256
-    RUN = 32  # time points summed apart, or rounding would grow with their number
+    RUN = 12  # time points summed plainly; more would cost float32 its sixth decimal
+    CACHED_BYTES = 256 * 1024  # of the second table, which every row meets before the next part
 
 # Rows in a panel of the first table, and bytes across a panel of the second.
 ROW_PANEL = TILE_ROWS
@@ -42,12 +43,15 @@ cdef inline double kl_of_pair(
     cdef double* p = scratch
     cdef double* q = scratch + round_up(n_times, DOUBLE_LANES)
     cdef Status status = max(read_profile(p_row, n_times, p), read_profile(q_row, n_times, q))
-    cdef Py_ssize_t t
+    cdef Py_ssize_t t, n_common = 0
     if status == GAPPED:
         for t in range(n_times):
+            n_common += not (isnan(p_row[t]) or isnan(q_row[t]))
             p[t] = 0 if isnan(q_row[t]) else p_row[t]
             q[t] = 0 if isnan(p_row[t]) else q_row[t]
         status = max(read_profile(p, n_times, p), read_profile(q, n_times, q))
+        if n_common < 2:
+            return NAN
     if status >= EMPTY:
         return -1 if status == INVALID else NAN
 
@@ -74,12 +78,15 @@ def kl_rows(const floating[:, :] P, const floating[:, :] Q, floating[::1] out):
     return invalid
 
 
-cdef api double kl_divergence(const double* p, const double* q, Py_ssize_t n_times) noexcept nogil:
+cdef double kl_divergence(const double* p, const double* q, Py_ssize_t n_times) noexcept nogil:
     """See infotide/capi.pxd."""
     cdef double* scratch = <double*> malloc(2 * round_up(n_times, DOUBLE_LANES) * sizeof(double))
     cdef double divergence = kl_of_pair(p, q, n_times, scratch) if scratch else -1
     free(scratch)
     return NAN if divergence < 0 else divergence
+
+
+kl_divergence_capsule = PyCapsule_New(<void*> kl_divergence, "kl_divergence", NULL)
 
 
 # All pairs, with the second table's rows across the lanes.
@@ -117,20 +124,25 @@ def encode(
     return invalid
 
 
+cdef inline void bank(vector* run, vector* total) noexcept nogil:
+    """Move a run's sum to the total, and leave in the run what rounding dropped (Kahan)."""
+    cdef vector before = total[0]
+    total[0] += run[0]
+    run[0] -= total[0] - before
+
+
 cdef inline void complete_tile(
-    Metric metric, const floating* rows, const vector* columns, Py_ssize_t n_times, vector* out
+    Metric metric, const floating* rows, const vector* columns, Py_ssize_t n_times, floating* out,
+    Py_ssize_t stride,
 ) noexcept nogil:
-    """Divergences of one panel of rows from one panel of columns, into a block."""
+    """Divergences of one panel of rows from one panel of columns."""
     cdef vector zero = like(columns[0], 0)
     cdef vector[TILE_ROWS][TILE_VECTORS] sums, totals
     cdef Py_ssize_t r, c, start, _
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
-            totals[r][c] = zero
+            sums[r][c] = totals[r][c] = zero
     for start from 0 <= start < n_times by RUN:
-        for r in range(TILE_ROWS):
-            for c in range(TILE_VECTORS):
-                sums[r][c] = zero
         for _ in range(min(<Py_ssize_t> RUN, n_times - start)):
             for r in range(TILE_ROWS):
                 for c in range(TILE_VECTORS):
@@ -142,28 +154,28 @@ cdef inline void complete_tile(
             columns += 2 * TILE_VECTORS
         for r in range(TILE_ROWS):
             for c in range(TILE_VECTORS):
-                totals[r][c] += sums[r][c]
+                bank(&sums[r][c], &totals[r][c])
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
-            out[r * BLOCK_COLUMNS // lanes(zero) + c] = finish(metric, totals[r][c])
+            (<vector*> (out + r * stride))[c] = finish(metric, totals[r][c])
 
 
 cdef inline vector over_common_points(
     Metric metric, const floating* row, const vector* columns, Py_ssize_t n_times
 ) noexcept nogil:
     """Divergences of one row of a panel from one vector of a panel, where there are gaps."""
-    cdef vector zero = like(columns[0], 0), p_mass = zero, q_mass = zero, total = zero
-    cdef vector p, p_log, q, q_log, part, run
+    cdef vector zero = like(columns[0], 0), p_mass = zero, q_mass = zero, n_common = zero
+    cdef vector total = zero, p, p_log, q, q_log, part, run = zero
     cdef Py_ssize_t t, start
     for t in range(n_times):
         p, q = like(zero, row[2 * t * TILE_ROWS]), columns[2 * t * TILE_VECTORS]
         p_mass += if_nan(p + q, zero, p)
         q_mass += if_nan(p + q, zero, q)
+        n_common += if_nan(p + q, zero, like(zero, 1))
     cdef vector p_scale = like(zero, 1) / p_mass, p_shift = log(p_scale)
     cdef vector q_scale = like(zero, 1) / q_mass, q_shift = log(q_scale)
 
     for start from 0 <= start < n_times by RUN:
-        run = zero
         for t in range(start, min(start + RUN, n_times)):
             p = p_scale * like(zero, row[2 * t * TILE_ROWS])
             q = q_scale * columns[2 * t * TILE_VECTORS]
@@ -177,24 +189,46 @@ cdef inline vector over_common_points(
             if Metric is Kl:
                 part += q - p  # sums to zero, and cancels the rounding of the two scales
             run += if_nan(p + q, zero, part)
-        total += run
-    total = if_less(zero, p_mass, finish(metric, total), like(zero, NAN))
-    return if_less(zero, q_mass, total, like(zero, NAN))
+        bank(&run, &total)
+    cdef vector evidence = smaller(smaller(p_mass, q_mass), n_common - like(zero, 1))
+    return if_less(zero, evidence, finish(metric, total), like(zero, NAN))
 
 
 cdef inline void tile(
     Metric metric, const floating* rows, const vector* columns, Py_ssize_t n_times, bint gapped,
-    vector* out,
+    floating* out, Py_ssize_t stride,
 ) noexcept nogil:
     cdef Py_ssize_t r, c
     if not gapped:
-        complete_tile(metric, rows, columns, n_times, out)
+        complete_tile(metric, rows, columns, n_times, out, stride)
         return
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
-            out[r * BLOCK_COLUMNS // lanes(out[0]) + c] = over_common_points(
+            (<vector*> (out + r * stride))[c] = over_common_points(
                 metric, rows + r, columns + c, n_times
             )
+
+
+cdef inline void metric_tile(
+    int metric, const floating* rows, const vector* columns, Py_ssize_t n_times, bint gapped,
+    floating* out, Py_ssize_t stride,
+) noexcept nogil:
+    if metric == 0:
+        tile(<Kl> 0, rows, columns, n_times, gapped, out, stride)
+    elif metric == 1:
+        tile(<SymmetricKl> 0, rows, columns, n_times, gapped, out, stride)
+    else:
+        tile(<JensenShannon> 0, rows, columns, n_times, gapped, out, stride)
+
+
+cdef inline void any_tile(
+    int metric, const floating* rows, const floating* columns, Py_ssize_t n_times, bint gapped,
+    floating* out, Py_ssize_t stride,
+) noexcept nogil:
+    if floating is float:
+        metric_tile(metric, rows, <const vfloat*> columns, n_times, gapped, out, stride)
+    else:
+        metric_tile(metric, rows, <const vdouble*> columns, n_times, gapped, out, stride)
 
 
 cdef inline void keep_nearest(
@@ -223,51 +257,33 @@ def compare(
     Given ``indices``, keep only each row's smallest, as many as fit, in increasing order.
     """
     cdef Py_ssize_t n_rows = out.shape[0], k = out.shape[1], n_times = P.shape[1]
-    cdef Py_ssize_t width = Q.shape[3], top, left, height, count, i, j, p, q
-    cdef floating[BLOCK_ROWS][BLOCK_COLUMNS] block
-    cdef bint nearest_only = indices is not None
+    cdef Py_ssize_t width = Q.shape[3], first, top, left, height, count, r, p, q
+    cdef Py_ssize_t block = width * max(CACHED_BYTES // Q.strides[0], 1)
+    cdef floating[TILE_ROWS][TILE_VECTORS * FLOAT_LANES] spare
+    cdef bint nearest_only = indices is not None, direct
     cdef int metric_index = ("kl", "symmetric_kl", "js").index(metric)
     with nogil:
         if nearest_only:
             out[:, :] = INFINITY
             indices[:, :] = -1
-        for top from 0 <= top < n_rows by BLOCK_ROWS:
-            height = min(<Py_ssize_t> BLOCK_ROWS, n_rows - top)
-            for left from 0 <= left < n_columns by BLOCK_COLUMNS:
-                count = min(<Py_ssize_t> BLOCK_COLUMNS, n_columns - left)
-                for j in range((count + width - 1) // width):
-                    for i from 0 <= i < height by TILE_ROWS:
-                        p, q = (top + i) // TILE_ROWS, left // width + j
-                        any_tile(
-                            metric_index, &P[p, 0, 0, 0], &Q[q, 0, 0, 0], n_times,
-                            p_gapped[p] or q_gapped[q], &block[i][j * width],
-                        )
-                for i in range(top, top + height):
-                    if nearest_only:
-                        keep_nearest(block[i - top], left, count, &out[i, 0], &indices[i, 0], k)
-                    else:
-                        memcpy(&out[i, left], block[i - top], count * sizeof(floating))
-        for i in range(n_rows if nearest_only else 0):
-            sort_heap(&out[i, 0], &indices[i, 0], k)
-
-
-cdef inline void any_tile(
-    int metric, const floating* rows, const floating* columns, Py_ssize_t n_times, bint gapped,
-    floating* out,
-) noexcept nogil:
-    if floating is float:
-        metric_tile(metric, rows, <const vfloat*> columns, n_times, gapped, <vfloat*> out)
-    else:
-        metric_tile(metric, rows, <const vdouble*> columns, n_times, gapped, <vdouble*> out)
-
-
-cdef inline void metric_tile(
-    int metric, const floating* rows, const vector* columns, Py_ssize_t n_times, bint gapped,
-    vector* out,
-) noexcept nogil:
-    if metric == 0:
-        tile(<Kl> 0, rows, columns, n_times, gapped, out)
-    elif metric == 1:
-        tile(<SymmetricKl> 0, rows, columns, n_times, gapped, out)
-    else:
-        tile(<JensenShannon> 0, rows, columns, n_times, gapped, out)
+        for first from 0 <= first < n_columns by block:
+            for top from 0 <= top < n_rows by TILE_ROWS:
+                p, height = top // TILE_ROWS, min(<Py_ssize_t> TILE_ROWS, n_rows - top)
+                for q in range(first // width, min((first + block) // width, Q.shape[0])):
+                    left = q * width
+                    count = min(width, n_columns - left)
+                    direct = not nearest_only and height == TILE_ROWS and count == width
+                    any_tile(
+                        metric_index, &P[p, 0, 0, 0], &Q[q, 0, 0, 0], n_times,
+                        p_gapped[p] or q_gapped[q], &out[top, left] if direct else &spare[0][0],
+                        k if direct else TILE_VECTORS * FLOAT_LANES,
+                    )
+                    for r in range(0 if direct else height):
+                        if nearest_only:
+                            keep_nearest(
+                                spare[r], left, count, &out[top + r, 0], &indices[top + r, 0], k
+                            )
+                        else:
+                            memcpy(&out[top + r, left], spare[r], count * sizeof(floating))
+        for r in range(n_rows if nearest_only else 0):
+            sort_heap(&out[r, 0], &indices[r, 0], k)

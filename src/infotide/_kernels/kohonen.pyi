@@ -3,8 +3,12 @@ from numpy.typing import NDArray
 
 from infotide._validation import FloatArray
 
+nearest_centers_capsule: object
+kohonen_update_capsule: object
+
 def train_online(
     X: FloatArray,
+    order: NDArray[np.intp],
     centers: FloatArray,
     neighbors: NDArray[np.int32],
     rate: float,

@@ -3,6 +3,7 @@
 Centres are positive, sum to one and are held in float64. A row with no profile has label -1.
 """
 
+from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.math cimport NAN
 from libc.stdint cimport int32_t
@@ -15,7 +16,7 @@ from infotide._kernels.search cimport (
     TILE_GENES, Gene, Search, center_of, close_search, divergence, observed_mass, open_search,
     pick_nodes, read_gene, unpad,
 )
-from infotide._kernels.simd cimport DOUBLE_LANES, FLOAT_LANES, doubles, larger, vdouble
+from infotide._kernels.simd cimport DOUBLE_LANES, FLOAT_LANES, doubles, larger, prefetch, vdouble
 
 
 cdef inline double fill_gaps(const Search* search, Gene* gene, Py_ssize_t node) noexcept nogil:
@@ -52,8 +53,9 @@ cdef struct Schedule:
 
 
 cdef int present(
-    const floating* rows, Py_ssize_t n_rows, double* centers, Py_ssize_t n_nodes,
-    Py_ssize_t n_times, const int32_t* neighbors, Py_ssize_t n_neighbors, Schedule now,
+    const floating* rows, const Py_ssize_t* order, Py_ssize_t n_steps, double* centers,
+    Py_ssize_t n_nodes, Py_ssize_t n_times, const int32_t* neighbors, Py_ssize_t n_neighbors,
+    Schedule now,
 ) noexcept nogil:
     """Return 0, or -1 at an invalid row, or -2 if out of memory; centres then stay as they were."""
     cdef Py_ssize_t i, j, winner, neighbor
@@ -62,8 +64,11 @@ cdef int present(
     if not open_search(&search, centers, n_nodes, n_times):
         return -2
     free_centers(&search)
-    for i in range(n_rows):
-        read_gene(rows + i * n_times, n_times, gene)
+    for i in range(n_steps):
+        if order and i + 4 < n_steps:
+            for j in range(0, n_times + 7, 8):
+                prefetch(rows + order[i + 4] * n_times + j)
+        read_gene(rows + (order[i] if order else i) * n_times, n_times, gene)
         if gene.status == INVALID:
             close_search(&search)
             return -1
@@ -84,10 +89,11 @@ cdef int present(
 
 
 def train_online(
-    const floating[:, ::1] X, double[:, ::1] centers, const int32_t[:, ::1] neighbors,
-    double rate, double rate_decay, double neighbor_share, double neighbor_fade,
+    const floating[:, ::1] X, const Py_ssize_t[::1] order, double[:, ::1] centers,
+    const int32_t[:, ::1] neighbors, double rate, double rate_decay, double neighbor_share,
+    double neighbor_fade,
 ):
-    """Present the rows in order, moving ``centers`` in place.
+    """Present the rows that ``order`` lists, moving ``centers`` in place.
 
     The winner moves by ``rate``, and the nodes in its row of ``neighbors`` (-1 for none) by
     ``neighbor_share`` of that. Each step multiplies the one by ``rate_decay`` and lowers the other
@@ -96,8 +102,9 @@ def train_online(
     cdef int outcome
     with nogil:
         outcome = present(
-            &X[0, 0], X.shape[0], &centers[0, 0], centers.shape[0], X.shape[1], &neighbors[0, 0],
-            neighbors.shape[1], Schedule(rate, rate_decay, neighbor_share, neighbor_fade),
+            &X[0, 0], &order[0], order.shape[0], &centers[0, 0], centers.shape[0], X.shape[1],
+            &neighbors[0, 0], neighbors.shape[1],
+            Schedule(rate, rate_decay, neighbor_share, neighbor_fade),
         )
     if outcome:
         raise ValueError("X changed during the fit.") if outcome == -1 else MemoryError()
@@ -206,7 +213,7 @@ def assign(
 
 # The C interface; infotide/capi.pxd gives the contract.
 
-cdef api int nearest_centers(
+cdef int nearest_centers(
     const double* rows, Py_ssize_t n_rows, const double* centers, Py_ssize_t n_nodes,
     Py_ssize_t n_times, int32_t* labels, double* divergences,
 ) noexcept nogil:
@@ -219,9 +226,13 @@ cdef api int nearest_centers(
     return 0 if invalid < 0 else -1
 
 
-cdef api int kohonen_update(
+cdef int kohonen_update(
     const double* rows, Py_ssize_t n_rows, double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times,
     const int32_t* neighbors, Py_ssize_t n_neighbors, double rate, double neighbor_rate,
 ) noexcept nogil:
     cdef Schedule steady = Schedule(rate, 1, neighbor_rate / rate, 0)
-    return present(rows, n_rows, centers, n_nodes, n_times, neighbors, n_neighbors, steady)
+    return present(rows, NULL, n_rows, centers, n_nodes, n_times, neighbors, n_neighbors, steady)
+
+
+nearest_centers_capsule = PyCapsule_New(<void*> nearest_centers, "nearest_centers", NULL)
+kohonen_update_capsule = PyCapsule_New(<void*> kohonen_update, "kohonen_update", NULL)

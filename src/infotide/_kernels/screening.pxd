@@ -53,14 +53,15 @@ cdef inline void screen_panel(Search* search, Py_ssize_t first, Py_ssize_t width
     cdef vfloat[2][TILE_GENES] sums
     cdef const vfloat* depths = search.depths + first * search.n_times
     cdef vfloat* costs = search.genes[0].costs + first * TILE_GENES
-    cdef Py_ssize_t r, c, t
+    cdef const Gene* genes = search.genes
+    cdef Py_ssize_t r, c, t, n_times = search.n_times
     for c in range(width):
         for r in range(TILE_GENES):
             sums[c][r] = floats(0)
-    for t in range(search.n_times):
+    for t in range(n_times):
         for r in range(TILE_GENES):
             for c in range(width):
-                sums[c][r] += floats(search.genes[r].rough_values[t]) * depths[c * search.n_times + t]
+                sums[c][r] += floats(genes[r].rough_values[t]) * depths[c * n_times + t]
     for c in range(width):
         for r in range(TILE_GENES):
             costs[c * TILE_GENES + r] = sums[c][r]

@@ -65,7 +65,6 @@ typedef uint64_t vdouble_bits VECTOR(uint64_t, VECTOR_BYTES);
     ((__typeof__(yes))(((mask) & (__typeof__(mask))(yes)) | (~(mask) & (__typeof__(mask))(no))))
 
 #define DEFINE_PRIMITIVES(n, scalar, V, suffix, one, digits, bias, root_half) \
-    PRIMITIVE ptrdiff_t FUSED(n, lanes)(V v) { return LANES(v); } \
     PRIMITIVE double FUSED(n, lane)(V v, ptrdiff_t index) { return v[index]; } \
     PRIMITIVE V FUSED(n, like)(V v, double x) { return (scalar)x - (V){0}; } \
     PRIMITIVE V FUSED(n, if_less)(V a, V b, V yes, V no) { return BLEND(a < b, yes, no); } \
@@ -139,4 +138,5 @@ PRIMITIVE vfloat lane_numbers(void) {
 }
 
 #define lowest_bit(bits) __builtin_ctzll(bits)
+#define prefetch(address) __builtin_prefetch(address)
 #endif

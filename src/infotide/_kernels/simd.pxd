@@ -21,7 +21,6 @@ cdef extern from "simd.h" nogil:
         FLOAT_LANES
         DOUBLE_LANES
 
-    Py_ssize_t lanes(vector v)
     double lane(vector v, Py_ssize_t index)
 
     # x in every lane.
@@ -49,6 +48,7 @@ cdef extern from "simd.h" nogil:
     vector significand(vector v)
 
     int lowest_bit(uint64_t bits)
+    void prefetch(const void* address)
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:

@@ -24,14 +24,15 @@ cdef inline vector term(
     elif Metric is SymmetricKl:
         return (p - q) * (p_log - q_log)
     else:
-        return (p_log + q_log) - (p + q) * log((p + q) * like(p, 0.5))
+        return (p_log + q_log) - (p + q) * log((p + q) * like(p, 8))
 
 
 # A finite stand-in for ln 0 gives 0 ln 0 = 0 without a branch. Times a positive share, at least
 # 1e-30, it exceeds 1e4, which no finite divergence of doubles does, and is reported as infinite.
 
 cdef inline vdouble log_share(vdouble share) noexcept nogil:
-    cdef vdouble lift = if_less(share, doubles(DBL_MIN), doubles(2.0 ** 64), doubles(1))
+    """ln(16 share). The factor cancels in every term, and small logs lose less to rounding."""
+    cdef vdouble lift = if_less(share, doubles(DBL_MIN), doubles(2.0 ** 68), doubles(16))
     cdef vdouble drop = if_less(share, doubles(DBL_MIN), doubles(64 * M_LN2), doubles(0))
     return if_less(doubles(0), share, log(share * lift) - drop, doubles(-1e37))
 

@@ -1,6 +1,7 @@
 """The course of a fit: where the centres start, which loops run, and on which genes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -63,7 +64,7 @@ class Fit:
             self.rows.hold(self.trainer.n_jobs)
             max_iter = plan.max_iter or min(math.ceil(1e4 * len(centers) / self.n_usable), 100)
             centers, n_epochs = self.trainer.present(
-                centers, self._draw_order, plan.rates, max_iter, plan.tol
+                centers, self._orders(), plan.rates, max_iter, plan.tol
             )
         else:
             centers, n_epochs = self._run_batch(centers, radius)
@@ -116,13 +117,19 @@ class Fit:
             picks = np.sort(self.rng.choice(self.n_usable, size, replace=False, shuffle=False))
         return replace(self.trainer, rows=self.rows.subset(self._positions(picks)))
 
-    def _draw_order(self) -> NDArray[np.intp]:
-        """Return an epoch's genes in random order, each as often as its weight asks."""
+    def _orders(self) -> Iterator[NDArray[np.intp]]:
+        """Yield each epoch's genes in random order, each as often as its weight asks."""
         if self.rows.weights is None:
-            return self._positions(self.rng.permutation(self.n_usable))
+            shuffle = self.rng.permutation(self.n_usable)
+            order = self._positions(shuffle)
+            while True:
+                yield order
+                order = order[shuffle]  # the same shuffle again is far cheaper than a new one
         cumulative = np.cumsum(self.rows.weights * self.usable)
-        marks = (np.arange(self.n_usable) + self.rng.random()) * (cumulative[-1] / self.n_usable)
-        return self.rng.permutation(np.searchsorted(cumulative[:-1], marks, side="right"))
+        while True:
+            marks = np.arange(self.n_usable) + self.rng.random(self.n_usable)
+            marks *= cumulative[-1] / self.n_usable
+            yield self.rng.permutation(np.searchsorted(cumulative[:-1], marks, side="right"))
 
     def _positions(self, picks: NDArray[np.intp]) -> NDArray[np.intp]:
         """Turn positions among the usable genes into positions in the table."""

@@ -1,7 +1,7 @@
 """The epoch loops of the batch and online rules, and the search that follows the batch rule."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class Map(NamedTuple):
 def as_centers(shares: FloatArray) -> FloatArray:
     """Return non-negative rows as centres: strictly positive, and summing to one."""
     shares = np.ascontiguousarray(shares, np.float64)
-    return _kernels.centers.recenter(shares, np.ones_like(shares))[0]
+    return _kernels.centers.recenter(shares, np.ones(shares.shape))[0]
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Trainer:
     def present(
         self,
         centers: FloatArray,
-        draw_order: Callable[[], NDArray[np.intp]],
+        orders: Iterator[NDArray[np.intp]],
         rates: tuple[float, float],
         max_iter: int,
         tol: float,
@@ -88,14 +88,14 @@ class Trainer:
         """
         step = 0
         for epoch in range(max_iter):
-            order, before, centers = draw_order(), centers, centers.copy()
+            order, before, centers = next(orders), centers, centers.copy()
             n_steps = max_iter * len(order)
             decay = (rates[1] / rates[0]) ** (1 / n_steps)
             fade = NEIGHBOR_SHARE / (NEIGHBOR_SPAN * n_steps)
-            for genes in self.rows.gather(order, ns_per_row=50 + 0.05 * centers.size):
+            for values, genes in self.rows.gather(order, ns_per_row=50 + 0.05 * centers.size):
                 rate, share = rates[0] * decay**step, NEIGHBOR_SHARE - fade * step
                 _kernels.kohonen.train_online(
-                    genes, centers, self.lattice.neighbors, rate, decay, share, fade
+                    values, genes, centers, self.lattice.neighbors, rate, decay, share, fade
                 )
                 step += len(genes)
             centers, _, gain = _kernels.centers.recenter(centers, before)
@@ -112,14 +112,15 @@ class Trainer:
         """
         n_nodes = len(centers)
         # Few nodes have few optima, and with many the luck of each region averages out.
-        n_restarts = min(3 * n_nodes, 32, max(512 // n_nodes, 3))
+        n_restarts = min(5 * n_nodes // 2, 28, max(512 // n_nodes, 3))
         least, best, misfit = self._judge(centers)
-        for restart in range(n_restarts):
-            steps = 10 ** self.rng.uniform(-2, 0, (n_nodes, 1))
-            strays = self.rng.random(n_nodes) < 0.5
-            steps[strays] *= 0.3
-            aims = np.where(strays, self.rng.integers(n_nodes, size=n_nodes), np.arange(n_nodes))
-            twins = as_centers(centers + steps * (misfit.farthest[aims] - centers))
+        # A twin starts some way towards the farthest gene of its own node, or of any other.
+        shape = (n_restarts, n_nodes)
+        strays = self.rng.random(shape) < 0.5
+        aims = np.where(strays, self.rng.integers(n_nodes, size=shape), np.arange(n_nodes))
+        steps = 10 ** self.rng.uniform(-2, 0, shape) * np.where(strays, 0.3, 1)
+        for restart, (aim, step) in enumerate(zip(aims, steps[..., np.newaxis], strict=True)):
+            twins = as_centers(centers + step * (misfit.farthest[aim] - centers))
             doubled = self._hurry(np.concatenate([centers, twins]), 3)
             sums = _kernels.centers.merge(tally(self.rows, doubled, self.n_jobs).sums, n_nodes)
             inertia, trial, trial_misfit = self._judge(self._hurry(as_centers(sums), 1))

@@ -1,0 +1,1 @@
+# This module is for cimport only: see capi.pxd.
