@@ -16,15 +16,16 @@ import pandas as pd
 from infotide.data import read_table, simulate, write_table
 
 
-def added_megabytes(path):
-    """Return how far reading raises the process's peak memory, on Linux."""
+def first_read(path):
+    """Return the seconds of a process's first read, and the megabytes that it adds (on Linux)."""
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    read_table(path)
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    seconds = timeit.timeit(partial(read_table, path), number=1)
+    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
 
 
 def main():
-    print("| table | `read_table` | `read_csv` | ratio | memory |\n|---|---|---|---|---|")
+    print("| table | `read_table` | `read_csv` | ratio | first read | memory |")
+    print("|---" * 6 + "|")
     cases = [("abundances", 10, 3), ("counts", 1, 3), ("counts", 10, 3), ("counts", 100, 2)]
     # Workers are forked first, so that they inherit no memory from the timings.
     workers = [multiprocessing.get_context("fork").Pool(1) for _ in cases]
@@ -35,13 +36,13 @@ def main():
             header, *rows = path.read_text().splitlines(keepends=True)
             path.write_text(header + "".join(f"{i}_{row}" for i in range(copies) for row in rows))
             with worker:
-                memory = worker.apply(added_megabytes, [path])
+                first, memory = worker.apply(first_read, [path])
             calls = partial(read_table, path), partial(pd.read_csv, path, sep="\t")
             rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(n_rounds)]
             ours, bare = np.min(rounds, axis=0)
             print(
                 f"| {kind}, {6_000 * copies:,} x 100 | {ours:.3f} s | {bare:.3f} s "
-                f"| {ours / bare:.2f} | {memory:.0f} MB |"
+                f"| {ours / bare:.2f} | {first:.3f} s | {memory:.0f} MB |"
             )
 
 

@@ -33,7 +33,8 @@ def read_gene_sets(*paths: FilePath) -> dict[str, list[str]]:
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "sets.gmt"
+    >>> from pathlib import Path
+    >>> path = Path("sets.gmt")
     >>> _ = path.write_text("cyclins\\tG1\\tCLN1\\tCLN2\\n")
     >>> read_gene_sets(path)
     {'cyclins': ['CLN1', 'CLN2']}

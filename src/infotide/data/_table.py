@@ -92,7 +92,8 @@ def read_table(path: FilePath, sheet: str | None = None) -> pd.DataFrame:
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "table.csv"
+    >>> from pathlib import Path
+    >>> path = Path("table.csv")
     >>> _ = path.write_text("gene;note;0h;2h\\n007;kinase;1,5;2\\n")
     >>> read_table(path).to_dict("index")
     {'007': {'0h': 1.5, '2h': 2.0}}

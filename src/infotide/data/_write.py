@@ -36,7 +36,8 @@ def write_table(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "genes.tsv"
+    >>> from pathlib import Path
+    >>> path = Path("genes.tsv")
     >>> write_table(pd.DataFrame({"gene": ["=A1"], "x": [-0.5]}), path, index=False)
     >>> path.read_text().split()
     ['gene', 'x', "'=A1", '-0.5']
