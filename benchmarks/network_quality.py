@@ -100,7 +100,10 @@ def main():
     for load in (syntren, dream4):
         table, options, truth = load(folder)
         rho = table.T.corr("spearman").to_numpy()
-        peers = {"Spearman": abs(rho), "Spearman squared": rho**2}
+        peers = {
+            "Spearman": abs(rho),
+            "Spearman in nats": -np.log(np.maximum(1 - rho**2, 1e-6)) / 2,
+        }
         peers["nearest neighbour"] = nearest_neighbour_matrix(table)
         rows = {}
         for algorithm, process in POSTPROCESSING.items():

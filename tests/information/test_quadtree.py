@@ -190,8 +190,9 @@ def test_the_unit_scale_is_the_gaussian_correlation(rng):
     assert it.mutual_info(x > 0, x < 0, normalize=True) == 1
 
 
-def test_text_labels_may_have_gaps():
-    x = pd.Series(["a", "a", None, "b", "b"], dtype="category")
+@pytest.mark.parametrize("form", [list, pd.Categorical])
+def test_text_labels_may_have_gaps(form):
+    x = form(["a", "a", np.nan, "b", "b"])
     assert it.mutual_info(x, [1, 1, 1, 2, 2]) == pytest.approx(np.log(2))
 
 

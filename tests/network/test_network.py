@@ -124,6 +124,10 @@ def test_unrelated_genes_pass_no_more_often_than_the_level(kind):
     assert 0.02 < (p_values < 0.05).mean() < 0.07
 
 
+def test_unrelated_on_off_genes_give_no_edges(rng):
+    assert it.MINetwork(fdr=0.05).fit(rng.random((600, 20)) < 0.2).edges_.empty
+
+
 def test_rare_genes_get_their_own_null(rng):
     values = rng.normal(size=(160, 100))
     values[:80] *= rng.random((80, 100)) < 0.05

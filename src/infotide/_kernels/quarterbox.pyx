@@ -6,7 +6,7 @@ neither the order of rows, nor of the arguments, nor the instruction set changes
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, M_PI, NAN, erfc, exp, expm1, fabs, llround, log, sqrt
+from libc.math cimport M_PI, NAN, erfc, exp, expm1, fabs, llround, log, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcpy, memset
@@ -160,15 +160,18 @@ cdef double estimate(
     return max(bound, total / (<double>ONE * FULL_WEIGHT * x.plan.n_trees * x.n_rows))
 
 
-cdef inline double gaussian_bound(const Column* x, const Column* y) noexcept nogil:
+cdef inline double gaussian_bound(int64_t product, const Column* x) noexcept nogil:
     """-ln(1 - r^2) / 2 for the correlation r of normal scores, which no copula falls below."""
-    cdef Py_ssize_t n = x.n_rows
-    cdef int64_t product = dot_scores(x.rows, y.rows, n)
     cdef double r = <double>product / x.untied_square_sum
-    if x.has_ties and x.entropy == y.entropy:  # ties shrink r, even between equal columns
-        if dot_scores(x.rows, x.rows, n) == llabs(product) == dot_scores(y.rows, y.rows, n):
-            return INFINITY
-    return -0.5 * log(max(1 - r * r, 0.0)) - 0.5 / (n - 1)
+    return -0.5 * log(max(1 - r * r, 0.0)) - 0.5 / (x.n_rows - 1)
+
+
+cdef inline bint tied_alike(int64_t product, const Column* x, const Column* y) noexcept nogil:
+    """Tell equal or reversed ranks with ties, for which r stays short of 1."""
+    cdef Py_ssize_t n = x.n_rows
+    return x.has_ties and x.entropy == y.entropy and (
+        dot_scores(x.rows, x.rows, n) == llabs(product) == dot_scores(y.rows, y.rows, n)
+    )
 
 
 cdef struct Information:  # in nats, and left negative where it falls so
@@ -185,11 +188,11 @@ cdef Information pair_information(const Column* x, const Column* y, Workspace* w
     cdef double entropy = min(x.entropy, y.entropy)
     if entropy == 0:
         return Information(0, 0, 0)
-    cdef double bound = gaussian_bound(x, y)
+    cdef int64_t product = dot_scores(x.rows, y.rows, n_rows)
+    cdef double bound = gaussian_bound(product, x)
+    cdef double nats = entropy if tied_alike(product, x, y) else estimate(x, y, bound, work)
     cdef double gain = 1 + 2.0 / n_rows  # a few ranks cannot show the finest structure
-    return Information(
-        min(gain * estimate(x, y, bound, work), entropy), min(gain * bound, entropy), entropy
-    )
+    return Information(min(gain * nats, entropy), min(gain * bound, entropy), entropy)
 
 
 cdef inline double clipped(Information found, bint normalize) noexcept nogil:

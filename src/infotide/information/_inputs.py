@@ -28,8 +28,9 @@ def as_column(values: Any, name: str) -> FloatArray:
             "for the columns of a table use pairwise_mutual_info."
         )
     if column.dtype.kind in "USO":
+        column = np.asarray(values, object)  # in a list of text, NaN must not become "nan"
         is_text = np.array([isinstance(value, str | bytes) for value in column], bool)
-        numbers = as_floats(column[~is_text].astype(object), name)
+        numbers = as_floats(column[~is_text], name)
         if is_text.any() and not np.isnan(numbers).all():
             raise ValueError(
                 f"{name} mixes numbers with text such as {column[is_text][0]!r}. "

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infotide._parallel import effective_n_jobs
 from infotide._validation import (
     FloatArray,
     Seed,
@@ -265,6 +266,7 @@ def _fill(
     n_jobs: int | None,
 ) -> None:
     check_option("method", method, ("quadtree", "grid"))
+    n_jobs = effective_n_jobs(n_jobs)
     if method == "grid":
         fill_grid(X, Y, out, size_rules(bins, box_size), normalize, n_jobs)
     elif bins is not None or box_size is not None:

@@ -57,18 +57,24 @@ def simulate_null(
     table = np.ones((2, source_strata.max() + 1, target_strata.max() + 1, _N_LEVELS))
     # Larger networks look further into the tail, and can afford to.
     budget = min(max(len(sources) * len(targets) / 4, 1e5), 4e8 / n_samples)
-    n_draws = np.clip(budget / table[0, ..., 0].size, _FEWEST_DRAWS, _MOST_DRAWS)
-    real = [
-        sources[rng.permutation(np.flatnonzero(source_strata == i))[: math.isqrt(int(n_draws))]]
-        for i in range(table.shape[1])
-    ]
-    n_surrogates = [math.ceil(n_draws / max(len(genes), 4)) for genes in real]
+    side = math.isqrt(int(np.clip(budget / table[0, ..., 0].size, _FEWEST_DRAWS, _MOST_DRAWS)))
+
+    def draw(values: FloatArray, in_stratum: NDArray[np.bool_], n_real: int) -> FloatArray:
+        genes = rng.permutation(np.flatnonzero(in_stratum))
+        drawn = values[np.resize(genes, side)]
+        for fake in np.array_split(drawn[min(n_real, len(genes)) :], n_blocks):
+            if len(fake):
+                fake[:] = surrogates(fake, course, modes, rng)
+        return drawn.T
+
+    # Real sources, filled up with surrogates where there are too few, meet surrogate targets.
+    n_blocks = math.ceil(side * n_samples / _BLOCK_VALUES)
+    real = [draw(sources, source_strata == i, side) for i in range(table.shape[1])]
+    nats = np.empty((2, side, side))
     for j in range(table.shape[2]):
-        chosen = rng.choice(np.flatnonzero(target_strata == j), max(n_surrogates))
-        fakes = surrogates(targets[chosen], course, modes, rng)
+        fakes = draw(targets, target_strata == j, 0)
         for i, genes in enumerate(real):
-            nats = np.empty((2, len(genes), n_surrogates[i]))
-            fill_quadtree(genes.T, fakes[: n_surrogates[i]].T, nats[0], n_jobs, bounds=nats[1])
+            fill_quadtree(genes, fakes, nats[0], n_jobs, bounds=nats[1])
             table[:, i, j] = [_upper_tail(draws[~np.isnan(draws)], n_samples) for draws in nats]
     p_values = table / _SHARES[:, None, None, None]
     return np.searchsorted(-P_VALUES[1:], -p_values, side="right").astype(np.int16)
@@ -152,6 +158,8 @@ def _traits(values: FloatArray, course: list[Series]) -> FloatArray:
 
 
 def _bridge_gaps(courses: FloatArray) -> FloatArray:
+    if not np.isnan(courses).any():
+        return courses
     rows = pd.DataFrame(courses.reshape(-1, courses.shape[-1]).T)
     return rows.interpolate(limit_direction="both").fillna(0).to_numpy().T.reshape(courses.shape)
 
