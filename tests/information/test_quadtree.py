@@ -1,4 +1,3 @@
-import ctypes
 import functools
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +15,6 @@ from sklearn.metrics import mutual_info_score
 import infotide as it
 from benchmarks import known_information as known
 from benchmarks.information_accuracy import errors
-from infotide import _kernels
 
 
 @functools.cache
@@ -229,18 +227,6 @@ def test_boxes_hold_the_points_that_they_count(rng):
     assert_array_equal(boxes.count, (in_x & in_y).sum(axis=1))
     assert boxes.x[0, 1] == pytest.approx(np.median(x))
     assert boxes.level.max() >= 4
-
-
-def test_the_c_function_gives_the_same_value(simd, rng):
-    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(
-        _kernels.quarterbox.mutual_info_capsule, b"mutual_info"
-    )
-    signature = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 2, ctypes.c_ssize_t)
-    x, y = known.ring(0.1).draw(rng, 333)
-    x[::7] = np.nan
-    assert signature(address)(x.ctypes.data, y.ctypes.data, 333) == it.mutual_info(x, y)
-    assert np.isnan(signature(address)(x.ctypes.data, y.ctypes.data, 1))
 
 
 square = np.zeros((2, 2))

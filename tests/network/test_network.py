@@ -35,17 +35,6 @@ def complete(table):
     return it.MINetwork(top_k=None).fit(table)
 
 
-@pytest.fixture(scope="module")
-def client():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with (
-        distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
-
-
 def pairs_of(edges):
     return set(zip(edges.source, edges.target, strict=True))
 

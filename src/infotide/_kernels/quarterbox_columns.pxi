@@ -115,7 +115,7 @@ cdef inline size_t workspace_bytes(Py_ssize_t n) noexcept nogil:
 cdef void place_workspace(Workspace* work, char* memory, Py_ssize_t n) noexcept nogil:
     cdef size_t word = aligned(4 * (n + 4)), cuts = aligned(sizeof(Cut) << max_depth(n))
     cdef int shift
-    work.n_coded = 0
+    work.n_coded = work.untied_square_sum = 0
     place_column(&work.x, <char*>take(&memory, column_bytes(n)), n)
     place_column(&work.y, <char*>take(&memory, column_bytes(n)), n)
     for shift in range(N_SHIFTS):
