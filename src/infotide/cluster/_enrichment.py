@@ -70,7 +70,7 @@ def enrichment(
         raise ValueError(f"max_q is {max_q!r}. Give a number from 0 to 1.")
     genes, clusters, in_cluster = _clustered_genes(labels)
     in_set = _set_members(gene_sets, genes)
-    n_annotated = len(np.unique(in_set.indices))
+    n_annotated = int(np.count_nonzero(np.bincount(in_set.indices)))
     tested = np.diff(in_set.indptr) >= check_integer("min_size", min_size, 1)
     if not tested.any():
         raise ValueError(
@@ -150,7 +150,7 @@ def _incidence(rows: Any, columns: Any, shape: tuple[int, int]) -> sparse.csr_ar
 
 
 def _upper_tail(overlap: Any, set_size: Any, cluster_size: Any, n_genes: int) -> Any:
-    """Return ``hypergeom.sf(overlap - 1, ...)``, which SciPy takes a hundred times as long over."""
+    """Return ``hypergeom.sf(overlap - 1, ...)``, many times faster than SciPy does."""
     from scipy.stats import hypergeom
 
     # Sum the tail whose terms fall. Under the mean, that is the set's tail outside the cluster.
