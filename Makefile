@@ -41,7 +41,7 @@ sanitize: .venvs/sanitize/installed
 	.venvs/sanitize/bin/python -m pytest --capture=sys -q $(ARGS)
 
 portability:
-	PYTHON=$(PYTHON) .ci/portability $(ARGS)
+	.ci/portability $(ARGS)
 
 clean:
 	rm -rf .venvs .asv build dist infotide-demo
@@ -54,14 +54,16 @@ clean:
 	.venvs/build/bin/python -m pip install --quiet --group build
 	touch $@
 
-# The kernels are compiled into one wheel, which the environments share, and again for sanitize.
+# The environments share the wheel in build/release. The other builds are for checks.
+ENV_clang := CC=clang
+FLAGS_emulated := '-Csetup-args=-Dc_args=-include $(CURDIR)/.ci/avx512.h'
 FLAGS_checked := $(addprefix -Csetup-args=-D, \
 	bounds_checks=true b_sanitize=address$(COMMA)undefined b_lundef=false optimization=1)
 
 build/%/built: $(SOURCES) .venvs/build/tools
 	rm -f build/$*/*.whl
-	PATH="$(CURDIR)/.venvs/build/bin:$$PATH" python -m pip wheel --no-build-isolation --no-deps \
-		-Cbuild-dir=build/$*/meson $(FLAGS_$*) -w build/$* .
+	PATH="$(CURDIR)/.venvs/build/bin:$$PATH" $(ENV_$*) python -m pip wheel \
+		--no-build-isolation --no-deps -Cbuild-dir=build/$*/meson $(FLAGS_$*) -w build/$* .
 	touch $@
 
 # $(call install, build, extras, dependency group)
