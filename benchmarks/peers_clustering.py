@@ -71,7 +71,7 @@ def pairwise_kl(name, P, Q, target=None):
         name,
         f"pairwise KL, {len(P):,} x {_size(Q)}",
         partial(it.pairwise_divergence, P, Q),
-        {"NumPy": product, "bare NumPy product": lambda: p @ q.T},
+        {"NumPy": product},
         target,
         multiply_adds=P.size * len(Q),
         bytes_moved=len(P) * len(Q) * P.itemsize,
@@ -133,7 +133,9 @@ def held_as(kind, convert, **options):
     roots = np.sqrt(as_shares(X))
     peer = partial(KMeans(32, init=roots[:32], max_iter=20, tol=0).fit, convert(roots))
     ours = partial(it.KLSOM(32, max_iter=20, tol=0, random_state=0).fit, convert(X))
-    return Race("", f"batch, {_size(X)} as {kind}, 32 nodes, 20 epochs", ours, {"scikit-learn": peer})
+    return Race(
+        "", f"batch, {_size(X)} as {kind}, 32 nodes, 20 epochs", ours, {"scikit-learn": peer}
+    )
 
 
 def method(name, n_genes, n_nodes):

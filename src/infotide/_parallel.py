@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 MAX_THREADS = 256
 
 # A chunk is long enough to hide the hand-over between threads and short enough for Ctrl-C.
-_SHORTEST_CHUNK_NS = 400_000
+_SHORTEST_CHUNK_NS = 200_000
 _LONGEST_CHUNK_NS = 20_000_000
 _CHUNKS_FOR_BALANCE = 256
 _CHUNKS_PER_THREAD_IN_WAVE = 32

@@ -7,7 +7,7 @@ the same `Chunk`, so one loop serves them all.
 import math
 import mmap
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from infotide._validation import FloatArray, as_floats, float_dtype, is_sparse, 
 Result = TypeVar("Result")
 
 _LONGEST_CALL_NS = 1e8
+_NS_PER_CONVERSION = 2
 _CACHED_VALUES = 2**16
 _LARGEST_READ = 2**23  # values that one thread reads from a store at once
 
@@ -72,6 +73,13 @@ class Rows:
         self.dtype = float_dtype(table.dtype)
         self.weights = None if weights is None else _check_weights(weights, self.n_rows)
 
+    @cached_property
+    def weight_range(self) -> tuple[float, float]:
+        """The smallest weight above zero, and the largest."""
+        if self.weights is None:
+            return 1, 1
+        return self.weights.min(where=self.weights > 0, initial=np.inf), self.weights.max()
+
     def hold(self, n_jobs: int | None) -> None:
         """Get ready for many passes: a strided array in memory is put in C order, once."""
         source = self.table
@@ -122,6 +130,8 @@ class Rows:
         return map_chunks(lambda span: function(self.read(span)), spans, n_jobs)
 
     def _spans(self, ns_per_row: float, multiple: int) -> list[slice]:
+        if not self.ready:  # converting costs time, and memory that a shorter chunk spares
+            ns_per_row += _NS_PER_CONVERSION * self.n_times
         if self.is_store and self.table.chunks:
             # Whole stored chunks, so that none is decompressed twice.
             multiple = min(self.table.chunks[0], max(_LARGEST_READ // self.n_times, 1))

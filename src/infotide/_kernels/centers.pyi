@@ -1,5 +1,6 @@
 from infotide._validation import FloatArray
 
+def carry_over(old: FloatArray, sums: FloatArray, residue: float) -> None: ...
 def recenter(
     sums: FloatArray, old: FloatArray, stride: float = 1
 ) -> tuple[FloatArray, int, float]: ...

@@ -20,6 +20,19 @@ cdef double weighted_log_ratio(
     return lane_sum(total)
 
 
+def carry_over(const double[:, ::1] old, double[:, ::1] sums, double residue):
+    """Add ``old`` to ``sums``, which hold a change, and clear what rounding leaves behind."""
+    cdef Py_ssize_t node, t
+    cdef double weight
+    for node in range(old.shape[0]):
+        weight = 0
+        for t in range(old.shape[1]):
+            sums[node, t] = max(sums[node, t] + old[node, t], 0.0)
+            weight += sums[node, t]
+        if weight < residue:  # less than any gene
+            sums[node, :] = 0
+
+
 def recenter(const double[:, :] sums, const double[:, ::1] old, double stride=1):
     """Move each centre to the mean of its sums, or ``stride`` times as far. One with none stays.
 

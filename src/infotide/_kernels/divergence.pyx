@@ -14,7 +14,7 @@ from libc.string cimport memcpy
 from infotide._kernels.profiles cimport EMPTY, GAPPED, INVALID, Status, read_profile
 from infotide._kernels.heap cimport precedes, replace_worst, sort_heap
 from infotide._kernels.simd cimport (
-    DOUBLE_LANES, FLOAT_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_sum,
+    DOUBLE_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_sum,
     lanes_at_most, like, load_doubles, log, lowest_bit, round_up, smaller, vdouble, vector, vfloat,
 )
 from infotide._kernels.terms cimport (
@@ -27,6 +27,7 @@ cdef enum:
     TILE_ROWS = 4  # a tile's sums stay in registers
     TILE_VECTORS = 2
     RUN = 12  # time points summed plainly; more would cost float32 its sixth decimal
+    STRIP = 128  # columns, a whole number of panels
     CACHED_BYTES = 256 * 1024  # of the second table, which every row meets before the next part
 
 # Rows in a panel of the first table, and bytes across a panel of the second.
@@ -124,11 +125,11 @@ def encode(
     return invalid
 
 
-cdef inline void bank(vector* run, vector* total) noexcept nogil:
-    """Move a run's sum to the total, and leave in the run what rounding dropped (Kahan)."""
-    cdef vector before = total[0]
-    total[0] += run[0]
-    run[0] -= total[0] - before
+cdef inline vector bank(vector* run, vector total) noexcept nogil:
+    """Return the total with the run added, and leave in the run what rounding dropped (Kahan)."""
+    cdef vector new_total = total + run[0]
+    run[0] -= new_total - total
+    return new_total
 
 
 cdef inline void complete_tile(
@@ -137,13 +138,14 @@ cdef inline void complete_tile(
 ) noexcept nogil:
     """Divergences of one panel of rows from one panel of columns."""
     cdef vector zero = like(columns[0], 0)
-    cdef vector[TILE_ROWS][TILE_VECTORS] sums, totals
-    cdef Py_ssize_t r, c, start, _
+    cdef vector[TILE_ROWS][TILE_VECTORS] sums
+    cdef volatile vector totals[TILE_ROWS][TILE_VECTORS]  # volatile leaves the registers to sums
+    cdef Py_ssize_t r, c, start, _, run = RUN if vector is vfloat else 100 * RUN
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
-            sums[r][c] = totals[r][c] = zero
-    for start from 0 <= start < n_times by RUN:
-        for _ in range(min(<Py_ssize_t> RUN, n_times - start)):
+            sums[r][c], totals[r][c] = zero, zero
+    for start from 0 <= start < n_times by run:
+        for _ in range(min(run, n_times - start)):
             for r in range(TILE_ROWS):
                 for c in range(TILE_VECTORS):
                     sums[r][c] += term(
@@ -154,7 +156,7 @@ cdef inline void complete_tile(
             columns += 2 * TILE_VECTORS
         for r in range(TILE_ROWS):
             for c in range(TILE_VECTORS):
-                bank(&sums[r][c], &totals[r][c])
+                totals[r][c] = bank(&sums[r][c], totals[r][c])
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
             (<vector*> (out + r * stride))[c] = finish(metric, totals[r][c])
@@ -189,7 +191,7 @@ cdef inline vector over_common_points(
             if Metric is Kl:
                 part += q - p  # sums to zero, and cancels the rounding of the two scales
             run += if_nan(p + q, zero, part)
-        bank(&run, &total)
+        total = bank(&run, total)
     cdef vector evidence = smaller(smaller(p_mass, q_mass), n_common - like(zero, 1))
     return if_less(zero, evidence, finish(metric, total), like(zero, NAN))
 
@@ -238,8 +240,16 @@ cdef inline void keep_nearest(
     """Offer the divergences of ``count`` columns, from ``first`` on, to one row's heap."""
     cdef Py_ssize_t start, j
     cdef uint64_t close
+    cdef vdouble least = doubles(nearest[0])
+    cdef double bound = INFINITY
+    if k == 1:  # only the least can enter, which spares the heap its hard-to-predict branches
+        for start from 0 <= start <= count - DOUBLE_LANES by DOUBLE_LANES:
+            least = smaller(load_doubles(values + start, DOUBLE_LANES), least)
+        for j in range(DOUBLE_LANES):
+            bound = min(bound, lane(least, j))
     for start from 0 <= start < count by DOUBLE_LANES:
-        close = lanes_at_most(load_doubles(values + start, DOUBLE_LANES), doubles(nearest[0]))
+        least = doubles(min(bound, nearest[0]))
+        close = lanes_at_most(load_doubles(values + start, DOUBLE_LANES), least)
         while close:
             j = start + lowest_bit(close)
             close &= close - 1
@@ -257,9 +267,10 @@ def compare(
     Given ``indices``, keep only each row's smallest, as many as fit, in increasing order.
     """
     cdef Py_ssize_t n_rows = out.shape[0], k = out.shape[1], n_times = P.shape[1]
-    cdef Py_ssize_t width = Q.shape[3], first, top, left, height, count, r, p, q
-    cdef Py_ssize_t block = width * max(CACHED_BYTES // Q.strides[0], 1)
-    cdef floating[TILE_ROWS][TILE_VECTORS * FLOAT_LANES] spare
+    cdef Py_ssize_t width = Q.shape[3], first, top, left, height, count, r, p, j
+    cdef Py_ssize_t block = STRIP * max(CACHED_BYTES // (2 * n_times * STRIP * P.itemsize), 1)
+    cdef floating[TILE_ROWS][STRIP] strip
+    cdef floating* target
     cdef bint nearest_only = indices is not None, direct
     cdef int metric_index = ("kl", "symmetric_kl", "js").index(metric)
     with nogil:
@@ -269,21 +280,20 @@ def compare(
         for first from 0 <= first < n_columns by block:
             for top from 0 <= top < n_rows by TILE_ROWS:
                 p, height = top // TILE_ROWS, min(<Py_ssize_t> TILE_ROWS, n_rows - top)
-                for q in range(first // width, min((first + block) // width, Q.shape[0])):
-                    left = q * width
-                    count = min(width, n_columns - left)
-                    direct = not nearest_only and height == TILE_ROWS and count == width
-                    any_tile(
-                        metric_index, &P[p, 0, 0, 0], &Q[q, 0, 0, 0], n_times,
-                        p_gapped[p] or q_gapped[q], &out[top, left] if direct else &spare[0][0],
-                        k if direct else TILE_VECTORS * FLOAT_LANES,
-                    )
-                    for r in range(0 if direct else height):
+                for left from first <= left < min(first + block, n_columns) by STRIP:
+                    count = min(<Py_ssize_t> STRIP, n_columns - left)
+                    direct = not nearest_only and height == TILE_ROWS and count % width == 0
+                    target = &out[top, left] if direct else &strip[0][0]
+                    for j in range(left // width, (left + count + width - 1) // width):
+                        any_tile(
+                            metric_index, &P[p, 0, 0, 0], &Q[j, 0, 0, 0], n_times,
+                            p_gapped[p] or q_gapped[j], target + (j * width - left),
+                            k if direct else STRIP,
+                        )
+                    for r in range(top, top if direct else top + height):
                         if nearest_only:
-                            keep_nearest(
-                                spare[r], left, count, &out[top + r, 0], &indices[top + r, 0], k
-                            )
+                            keep_nearest(strip[r - top], left, count, &out[r, 0], &indices[r, 0], k)
                         else:
-                            memcpy(&out[top + r, left], spare[r], count * sizeof(floating))
+                            memcpy(&out[r, left], strip[r - top], count * sizeof(floating))
         for r in range(n_rows if nearest_only else 0):
             sort_heap(&out[r, 0], &indices[r, 0], k)

@@ -1,6 +1,8 @@
 """The Kohonen update under KL divergence, online and in batch.
 
 Centres are positive, sum to one and are held in float64. A row with no profile has label -1.
+At a gene's gaps it is given what the centre expects there. That is an EM step, so gaps pull no
+centre away from where it is.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -8,35 +10,31 @@ from cython cimport floating
 from libc.math cimport NAN
 from libc.stdint cimport int32_t
 
-from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE
+from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE, Status
 from infotide._kernels.screening cimport (
-    fix_centers, free_centers, screen_fixed, screen_moving, store_moving,
+    Gap, allow_for_gaps, fix_centers, free_centers, load_tile, screen_moving, screen_tile, stays,
+    store_moving,
 )
 from infotide._kernels.search cimport (
-    TILE_GENES, Gene, Search, center_of, close_search, divergence, observed_mass, open_search,
-    pick_nodes, read_gene, unpad,
+    TILE_GENES, UNSURE, Gene, Search, center_of, close_search, divergence, fill_gaps, open_search,
+    pick_nodes, read_gene, settle, unpad,
 )
-from infotide._kernels.simd cimport DOUBLE_LANES, FLOAT_LANES, doubles, larger, prefetch, vdouble
+from infotide._kernels.simd cimport (
+    DOUBLE_LANES, FLOAT_LANES, doubles, larger, prefetch, round_up, vdouble, vfloat,
+)
 
-
-cdef inline double fill_gaps(const Search* search, Gene* gene, Py_ssize_t node) noexcept nogil:
-    """Give the gaps what the centre expects there, and return the centre's observed mass.
-
-    This is an EM step, so a gene pulls no centre away from where it is at that gene's gaps.
-    """
-    cdef const double* center = center_of(search, node)
-    cdef double mass = observed_mass(search, gene, center)
-    cdef Py_ssize_t i
-    for i in range(gene.n_gaps):
-        gene.values[gene.gaps[i]] = center[gene.gaps[i]] * (gene.total / mass)
-    return mass
+cdef enum:  # outcomes
+    DONE = 0
+    INVALID_ROW = -1
+    NO_MEMORY = -2
 
 
 # The online rule.
 
-cdef inline void pull(Search* search, Gene* gene, Py_ssize_t node, double rate) noexcept nogil:
+cdef inline void pull(Search* search, Py_ssize_t node, double rate) noexcept nogil:
     """c += rate (g - c), and the node's new logs."""
-    cdef double mass = fill_gaps(search, gene, node) if gene.n_gaps else 1
+    cdef const Gene* gene = &search.gene
+    cdef double mass = fill_gaps(search, node) if gene.n_gaps else 1
     cdef vdouble kept = doubles(1 - rate), gained = doubles(rate * mass * gene.scale), low, high
     cdef vdouble* c = <vdouble*> center_of(search, node)
     cdef const vdouble* x = <vdouble*> gene.values
@@ -57,35 +55,37 @@ cdef int present(
     Py_ssize_t n_nodes, Py_ssize_t n_times, const int32_t* neighbors, Py_ssize_t n_neighbors,
     Schedule now,
 ) noexcept nogil:
-    """Return 0, or -1 at an invalid row, or -2 if out of memory; centres then stay as they were."""
+    """Return the outcome. Unless it is DONE, the centres stay as they were."""
     cdef Py_ssize_t i, j, winner, neighbor
     cdef Search search
-    cdef Gene* gene = search.genes
-    if not open_search(&search, centers, n_nodes, n_times):
-        return -2
+    cdef Status status
+    if not open_search(&search, centers, n_nodes, n_times, 0):
+        return NO_MEMORY
     free_centers(&search)
     for i in range(n_steps):
         if order and i + 4 < n_steps:
             for j in range(0, n_times + 7, 8):
                 prefetch(rows + order[i + 4] * n_times + j)
-        read_gene(rows + (order[i] if order else i) * n_times, n_times, gene)
-        if gene.status == INVALID:
+        status = read_gene(&search, rows + (order[i] if order else i) * n_times)
+        if status == INVALID:
             close_search(&search)
-            return -1
-        if gene.status == EMPTY:
+            return INVALID_ROW
+        if status == EMPTY:
             continue
-        screen_moving(&search, gene)
-        pick_nodes(&search, gene, 1, &winner)
-        pull(&search, gene, winner, now.rate)
+        screen_moving(&search)
+        pick_nodes(&search, 0, 1, &winner)
+        if winner == UNSURE:
+            winner = settle(&search, 0)
+        pull(&search, winner, now.rate)
         for j in range(n_neighbors if now.neighbor_share > 0 else 0):
             neighbor = neighbors[winner * n_neighbors + j]
             if neighbor >= 0:
-                pull(&search, gene, neighbor, now.rate * now.neighbor_share)
+                pull(&search, neighbor, now.rate * now.neighbor_share)
         now.rate *= now.rate_decay
         now.neighbor_share -= now.neighbor_fade
     unpad(&search, search.centers, centers)
     close_search(&search)
-    return 0
+    return DONE
 
 
 def train_online(
@@ -106,109 +106,171 @@ def train_online(
             &neighbors[0, 0], neighbors.shape[1],
             Schedule(rate, rate_decay, neighbor_share, neighbor_fade),
         )
-    if outcome:
-        raise ValueError("X changed during the fit.") if outcome == -1 else MemoryError()
+    if outcome != DONE:
+        raise ValueError("X changed during the fit.") if outcome == INVALID_ROW else MemoryError()
 
 
 # The batch rule: the best centre is the mean of its genes, so an epoch sums them by node.
 
-cdef struct Outputs:  # each may be NULL
+cdef struct Epoch:
+    const double* weights  # by row; any pointer here may be NULL
     int32_t* labels
     double* divergences
+    double* sums  # [observed or filled in, node, time]
     double* errors  # these three by node
     double* largest
     double* farthest
+    bint resumes  # labels hold the last epoch's, and only genes that move are summed
 
 
-cdef inline void add_gene(
-    const Search* search, const Gene* gene, Py_ssize_t node, double weight
-) noexcept nogil:
-    cdef vdouble* sums = <vdouble*> (search.sums + node * search.padded_times)
-    cdef const vdouble* values = <vdouble*> gene.values
-    cdef vdouble share = doubles(weight * gene.scale)
+cdef inline void add_gene(const Search* search, double* sums, double weight) noexcept nogil:
+    cdef const vdouble* values = <vdouble*> search.gene.values
+    cdef vdouble share = doubles(weight * search.gene.scale)
     cdef size_t v
     for v in range((<size_t> search.n_times + DOUBLE_LANES - 1) // DOUBLE_LANES):
-        sums[v] += share * values[v]
+        (<vdouble*> sums)[v] += share * values[v]
 
 
-cdef void note_misfit(
-    const Search* search, Gene* gene, Py_ssize_t node, double weight, double misfit, Outputs* out
+cdef inline void add_gaps(
+    const Search* search, const Gap* gaps, Py_ssize_t n_gaps, const Py_ssize_t* nodes,
+    const double* weights, double* sums,
 ) noexcept nogil:
+    cdef double[TILE_GENES] masses
+    cdef double expected
+    cdef Py_ssize_t i, r, cell
+    for r in range(TILE_GENES):
+        masses[r] = 1
+    for i in range(n_gaps):
+        r = gaps[i].gene
+        masses[r] -= center_of(search, max(nodes[r], 0))[gaps[i].time]
+    for i in range(n_gaps):
+        r = gaps[i].gene
+        if nodes[r] >= 0:
+            cell = nodes[r] * search.padded_times + gaps[i].time
+            expected = search.centers[cell] / max(masses[r], SMALLEST_SHARE)
+            sums[cell] += expected * (weights[r] if weights else 1)
+
+
+cdef void measure(
+    Search* search, Epoch* epoch, Py_ssize_t row, Py_ssize_t node, double weight
+) noexcept nogil:
+    cdef double misfit = divergence(search, node) if node >= 0 else NAN
+    cdef const Gene* gene = &search.gene
     cdef Py_ssize_t t
-    out.errors[node] += weight * misfit
-    if misfit > out.largest[node] and weight > 0:
-        out.largest[node] = misfit
-        for t in range(search.n_times):
-            out.farthest[node * search.n_times + t] = gene.values[t] * gene.scale
+    if epoch.divergences:
+        epoch.divergences[row] = misfit
+    if epoch.errors and node >= 0 and weight > 0:
+        epoch.errors[node] += weight * misfit
+        if misfit > epoch.largest[node]:
+            epoch.largest[node] = misfit
+            fill_gaps(search, node)
+            for t in range(search.n_times):
+                epoch.farthest[node * search.n_times + t] = gene.values[t] * gene.scale
 
 
-cdef Py_ssize_t assign_rows(
-    Search* search, const floating* rows, const double* weights, Py_ssize_t n_rows, Outputs* out
+cdef Py_ssize_t assign_tiles(
+    Search* search, const floating* rows, Py_ssize_t n_rows, Epoch* epoch,
+    double* sums, double* filled, vfloat* masses, Gap* gaps,
 ) noexcept nogil:
-    """Find each row's node and add it to the sums. Return the first invalid row, or -1."""
-    cdef Py_ssize_t top, r, height, n_times = search.n_times
+    """Return the first invalid row, or ``n_rows``."""
+    cdef Py_ssize_t top, r, row, height, n_gaps, before, n_times = search.n_times
     cdef Py_ssize_t[TILE_GENES] nodes
-    cdef double[TILE_GENES] misfits
-    cdef Gene* genes = search.genes
+    cdef bint measures = epoch.errors or epoch.divergences, moves
     cdef double weight
-    fix_centers(search)
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
-        for r in range(height):
-            read_gene(rows + (top + r) * n_times, n_times, &genes[r])
-            if genes[r].status == INVALID:
-                return top + r
-        for r in range(height, TILE_GENES):
-            genes[r].status = EMPTY
-        screen_fixed(search, height)
-        pick_nodes(search, genes, TILE_GENES, nodes)
+        n_gaps = load_tile(search, rows + top * n_times, height, gaps)
+        screen_tile(search)
+        if n_gaps:
+            allow_for_gaps(search, gaps, n_gaps, masses)
+        if not epoch.resumes:
+            pick_nodes(search, 0, TILE_GENES, nodes)
 
-        for r in range(height if out.errors or out.divergences else 0):
-            misfits[r] = divergence(search, &genes[r], nodes[r]) if nodes[r] >= 0 else NAN
-            if out.divergences:
-                out.divergences[top + r] = misfits[r]
         for r in range(height):
-            if out.labels:
-                out.labels[top + r] = nodes[r]
-            if nodes[r] < 0:
-                continue
-            weight = weights[top + r] if weights else 1
-            if genes[r].n_gaps:
-                fill_gaps(search, &genes[r], nodes[r])
-            add_gene(search, &genes[r], nodes[r], weight)
-            if out.errors:
-                note_misfit(search, &genes[r], nodes[r], weight, misfits[r], out)
-    return -1
+            row = top + r
+            before = epoch.labels[row] if epoch.resumes else -1
+            if epoch.resumes:
+                nodes[r] = before
+                if before >= 0 and not stays(search, r, before):
+                    pick_nodes(search, r, 1, nodes)
+            moves = epoch.sums and nodes[r] != before
+            if moves or measures or nodes[r] == UNSURE:  # or else float32 has told all we need
+                if read_gene(search, rows + row * n_times) == INVALID:
+                    return row
+                if search.gene.status == EMPTY:
+                    nodes[r] = -1
+                elif nodes[r] == UNSURE:
+                    nodes[r] = settle(search, r)
+                weight = epoch.weights[row] if epoch.weights else 1
+                if moves and nodes[r] != before and nodes[r] >= 0:
+                    add_gene(search, sums + nodes[r] * search.padded_times, weight)
+                    if before >= 0:
+                        add_gene(search, sums + before * search.padded_times, -weight)
+                if measures:
+                    measure(search, epoch, row, nodes[r], weight)
+            if epoch.labels:
+                epoch.labels[row] = nodes[r]
+        if n_gaps and epoch.sums:
+            add_gaps(
+                search, gaps, n_gaps, nodes, epoch.weights + top if epoch.weights else NULL, filled
+            )
+    return n_rows
+
+
+cdef Py_ssize_t run_epoch(
+    const floating* rows, Py_ssize_t n_rows, const double* centers, Py_ssize_t n_nodes,
+    Py_ssize_t n_times, Epoch* epoch,
+) noexcept nogil:
+    """Return the first invalid row, or ``n_rows``, or NO_MEMORY."""
+    cdef Py_ssize_t table = n_nodes * round_up(n_times, FLOAT_LANES)
+    cdef Py_ssize_t n_masses = TILE_GENES * round_up(n_nodes, FLOAT_LANES)
+    cdef Py_ssize_t room = 16 * table + 4 * n_masses + TILE_GENES * n_times * sizeof(Gap)
+    cdef Search search
+    if not open_search(&search, centers, n_nodes, n_times, room):
+        return NO_MEMORY
+    cdef double* sums = <double*> search.room
+    cdef float* masses = <float*> (sums + 2 * table)
+    fix_centers(&search)
+    cdef Py_ssize_t n_done = assign_tiles(
+        &search, rows, n_rows, epoch, sums, sums + table, <vfloat*> masses,
+        <Gap*> (masses + n_masses),
+    )
+    if epoch.sums:
+        unpad(&search, sums, epoch.sums)
+        unpad(&search, sums + table, epoch.sums + n_nodes * n_times)
+    close_search(&search)
+    return n_done
 
 
 def assign(
     const floating[:, ::1] X, const double[::1] weights, const double[:, ::1] centers,
-    int32_t[::1] labels, double[:, ::1] sums, double[::1] errors=None, double[::1] largest=None,
-    double[:, ::1] farthest=None,
+    int32_t[::1] labels, bint resumes, double[:, :, ::1] sums, double[::1] errors=None,
+    double[::1] largest=None, double[:, ::1] farthest=None,
 ):
     """Assign the rows to their nearest centres. Return the first invalid row, or -1.
 
-    ``weights`` and ``labels`` may be None. By node, ``sums`` receives the weighted profiles,
+    By node, ``sums`` receives the weighted profiles: first their observed parts, then their filled
+    gaps. If the epoch ``resumes`` from ``labels``, the first is the change since those labels.
     ``errors`` gains the weighted divergences, and ``largest`` and ``farthest`` keep the divergence
-    and the profile of the gene that fits worst.
+    and the profile of the gene that fits worst. ``weights``, ``labels`` and ``sums`` may be None.
     """
-    cdef Search search
-    cdef Py_ssize_t invalid
-    cdef const double* row_weights = NULL
-    cdef Outputs out = Outputs(NULL, NULL, NULL, NULL, NULL)
+    cdef Epoch epoch = Epoch(NULL, NULL, NULL, NULL, NULL, NULL, NULL, resumes)
+    cdef Py_ssize_t n_done
     if weights is not None:
-        row_weights = &weights[0]
+        epoch.weights = &weights[0]
     if labels is not None:
-        out.labels = &labels[0]
+        epoch.labels = &labels[0]
+    if sums is not None:
+        epoch.sums = &sums[0, 0, 0]
     if errors is not None:
-        out.errors, out.largest, out.farthest = &errors[0], &largest[0], &farthest[0, 0]
-    if not open_search(&search, &centers[0, 0], centers.shape[0], X.shape[1]):
-        raise MemoryError
+        epoch.errors, epoch.largest, epoch.farthest = &errors[0], &largest[0], &farthest[0, 0]
     with nogil:
-        invalid = assign_rows(&search, &X[0, 0], row_weights, X.shape[0], &out)
-        unpad(&search, search.sums, &sums[0, 0])
-    close_search(&search)
-    return invalid
+        n_done = run_epoch(
+            &X[0, 0], X.shape[0], &centers[0, 0], centers.shape[0], X.shape[1], &epoch
+        )
+    if n_done == NO_MEMORY:
+        raise MemoryError
+    return n_done if n_done < X.shape[0] else -1
 
 
 # The C interface; infotide/capi.pxd gives the contract.
@@ -217,13 +279,9 @@ cdef int nearest_centers(
     const double* rows, Py_ssize_t n_rows, const double* centers, Py_ssize_t n_nodes,
     Py_ssize_t n_times, int32_t* labels, double* divergences,
 ) noexcept nogil:
-    cdef Search search
-    cdef Outputs out = Outputs(labels, divergences, NULL, NULL, NULL)
-    if not open_search(&search, centers, n_nodes, n_times):
-        return -2
-    cdef Py_ssize_t invalid = assign_rows(&search, rows, NULL, n_rows, &out)
-    close_search(&search)
-    return 0 if invalid < 0 else -1
+    cdef Epoch epoch = Epoch(NULL, labels, divergences, NULL, NULL, NULL, NULL, False)
+    cdef Py_ssize_t n_done = run_epoch(rows, n_rows, centers, n_nodes, n_times, &epoch)
+    return DONE if n_done == n_rows else NO_MEMORY if n_done == NO_MEMORY else INVALID_ROW
 
 
 cdef int kohonen_update(

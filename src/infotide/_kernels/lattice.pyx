@@ -15,13 +15,16 @@ def smooth(
     with nogil:
         for line in range(sums.shape[0]):
             for node in range(length):
-                for offset in range(-reach, reach + 1):
+                weight = 0
+                for t in range(sums.shape[2]):
+                    weight += sums[line, node, t]
+                for offset in range(-reach, reach + 1 if weight else -reach):  # most may be empty
                     other, weight = node + offset, kernel[offset if offset > 0 else -offset]
                     if wraps:
                         other += length * ((other < 0) - (other >= length))
                     if 0 <= other < length:
                         for t in range(sums.shape[2]):
-                            out[line, node, t] += weight * sums[line, other, t]
+                            out[line, other, t] += weight * sums[line, node, t]
 
 
 cdef void reverse(Py_ssize_t[::1] order, Py_ssize_t first, Py_ssize_t last) noexcept nogil:

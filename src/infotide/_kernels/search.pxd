@@ -3,48 +3,53 @@
 D(g||c) = -H(g) - g . ln c, so the nearest centre has the least cost x . (ceiling - ln c), for the
 gene's raw values x and any ceiling. With one that no ln c exceeds, every term is positive, so the
 cost's rounding error is a known small share of the cost however flat the profiles are. Only centres
-within that share of the least are compared again.
+within that share of the least are compared again. screening.pxd works out the costs.
 """
 
 from cython cimport floating
 from libc.float cimport FLT_EPSILON
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, isfinite, isnan
 from libc.stdint cimport uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from infotide._kernels.profiles cimport COMPLETE, EMPTY, GAPPED, Status, read_row
+from infotide._kernels.profiles cimport EMPTY, GAPPED, Status, read_row
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, VECTOR_BYTES, doubles, floats, if_less, lane, lane_min, lane_numbers,
-    lane_sum, lanes_at_most, log, lowest_bit, narrow, round_up, smaller, vdouble, vfloat,
+    lane_sum, lanes_at_most, log, lowest_bit, round_up, smaller, vdouble, vfloat,
 )
+
+cdef extern from *:
+    const float UNDERFLOW "1e-30f"  # the least slack: it covers values too small for float32
 
 cdef enum:
     TILE_GENES = 6  # by two vectors of nodes makes twelve sums, which stay in registers
+    UNSURE = -2  # in place of a node, where float32 cannot tell
 
 
 cdef struct Gene:
     Status status
     double* values  # zero at the gaps and past the end
     double total, scale  # the sum of the values, and its reciprocal
-    const float* rough_values  # the row itself, or rough_copy
-    float* rough_copy
     Py_ssize_t* gaps
     Py_ssize_t n_gaps
-    vfloat* costs  # one for each node; its vectors lie TILE_GENES apart
-    float slack  # what the costs may be out by, beyond their relative error
-    float limit  # no centre that costs more can be the nearest
 
 
 cdef struct Search:
     Py_ssize_t n_nodes, n_vectors, n_times, padded_times
     double* centers  # [node, padded time]
-    double* sums  # likewise
     vfloat* depths  # ceiling - ln c; each rule lays these two out to suit itself
     vfloat* rough_centers
     float relative_error
-    Gene genes[TILE_GENES]
-    double* scratch  # room for one profile
+
+    # The tile of genes being screened.
+    float* rough_rows
+    vfloat* costs  # [vector of nodes, gene]
+    float slacks[TILE_GENES]  # what the costs may be out by, beyond their relative error
+    float limits[TILE_GENES]  # no centre that costs more can be the nearest
+
+    Gene gene  # the one being looked at in float64
+    void* room  # for the rule's own use
     void* memory
 
 
@@ -54,33 +59,29 @@ cdef inline void* carve(uintptr_t* cursor, Py_ssize_t n_bytes) noexcept nogil:
     return <void*> start
 
 
-cdef inline uintptr_t lay_out(Search* search, uintptr_t cursor) noexcept nogil:
-    cdef Py_ssize_t r, padded = search.padded_times
+cdef inline uintptr_t lay_out(Search* search, uintptr_t cursor, Py_ssize_t room) noexcept nogil:
+    cdef Py_ssize_t padded = search.padded_times
     search.centers = <double*> carve(&cursor, search.n_nodes * padded * sizeof(double))
-    search.sums = <double*> carve(&cursor, search.n_nodes * padded * sizeof(double))
     search.depths = <vfloat*> carve(&cursor, search.n_vectors * padded * VECTOR_BYTES)
     search.rough_centers = <vfloat*> carve(&cursor, search.n_vectors * padded * VECTOR_BYTES)
-    search.scratch = <double*> carve(&cursor, padded * sizeof(double))
-    cdef uintptr_t costs = <uintptr_t> carve(&cursor, search.n_vectors * TILE_GENES * VECTOR_BYTES)
-    for r in range(TILE_GENES):
-        search.genes[r].values = <double*> carve(&cursor, padded * sizeof(double))
-        search.genes[r].rough_copy = <float*> carve(&cursor, padded * sizeof(float))
-        search.genes[r].rough_values = search.genes[r].rough_copy
-        search.genes[r].gaps = <Py_ssize_t*> carve(&cursor, padded * sizeof(Py_ssize_t))
-        search.genes[r].costs = <vfloat*> (costs + r * VECTOR_BYTES)
+    search.rough_rows = <float*> carve(&cursor, TILE_GENES * padded * sizeof(float))
+    search.costs = <vfloat*> carve(&cursor, search.n_vectors * TILE_GENES * VECTOR_BYTES)
+    search.gene.values = <double*> carve(&cursor, padded * sizeof(double))
+    search.gene.gaps = <Py_ssize_t*> carve(&cursor, padded * sizeof(Py_ssize_t))
+    search.room = carve(&cursor, room)
     return cursor
 
 
 cdef inline bint open_search(
-    Search* search, const double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times
+    Search* search, const double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times, Py_ssize_t room
 ) noexcept nogil:
     """Copy ``centers``, which are positive and sum to one. Return False if out of memory."""
     search.n_nodes, search.n_vectors = n_nodes, round_up(n_nodes, FLOAT_LANES) // FLOAT_LANES
     search.n_times, search.padded_times = n_times, round_up(n_times, FLOAT_LANES)
-    search.memory = calloc(lay_out(search, 0) + VECTOR_BYTES, 1)
+    search.memory = calloc(lay_out(search, 0, room) + VECTOR_BYTES, 1)
     if not search.memory:
         return False
-    lay_out(search, <uintptr_t> search.memory + -(<uintptr_t> search.memory) % VECTOR_BYTES)
+    lay_out(search, <uintptr_t> search.memory + -(<uintptr_t> search.memory) % VECTOR_BYTES, room)
     # Two costs are compared, each with n_times + 2 roundings of half an epsilon and a rounded log.
     search.relative_error = (n_times + 8) * FLT_EPSILON
     cdef Py_ssize_t node, t
@@ -104,8 +105,9 @@ cdef inline double* center_of(const Search* search, Py_ssize_t node) noexcept no
     return search.centers + node * search.padded_times
 
 
-cdef inline void read_gene(const floating* row, Py_ssize_t n_times, Gene* gene) noexcept nogil:
-    cdef Py_ssize_t t, n_gaps = 0
+cdef inline Status read_gene(Search* search, const floating* row) noexcept nogil:
+    cdef Gene* gene = &search.gene
+    cdef Py_ssize_t t, n_gaps = 0, n_times = search.n_times
     cdef Py_ssize_t* gaps = gene.gaps
     gene.status = read_row(row, n_times, gene.values, &gene.total)
     if gene.status == GAPPED:
@@ -115,38 +117,23 @@ cdef inline void read_gene(const floating* row, Py_ssize_t n_times, Gene* gene) 
         if n_gaps == n_times - 1:
             gene.status = EMPTY  # one point has no shape
     gene.n_gaps, gene.scale = n_gaps, 1 / gene.total
-    if floating is float and gene.status == COMPLETE:
-        gene.rough_values = <const float*> row
-    else:
-        copy_roughly(gene, n_times)
-
-
-cdef inline void copy_roughly(Gene* gene, Py_ssize_t n_times) noexcept nogil:
-    cdef const vdouble* values = <vdouble*> gene.values
-    cdef vfloat* rough = <vfloat*> gene.rough_copy
-    cdef size_t v
-    for v in range((<size_t> n_times + FLOAT_LANES - 1) // FLOAT_LANES):
-        rough[v] = narrow(values[2 * v], values[2 * v + 1])
-    gene.rough_values = gene.rough_copy
+    return gene.status
 
 
 cdef inline void pick_nodes(
-    const Search* search, Gene* genes, Py_ssize_t n_genes, Py_ssize_t* nodes
+    Search* search, Py_ssize_t first, Py_ssize_t n_genes, Py_ssize_t* nodes
 ) noexcept nogil:
-    """From the genes' costs to their nearest nodes: the lowest on a tie, and -1 for no profile.
-
-    ``n_genes`` is a constant, so that the inner loops unroll.
-    """
+    """From some of the tile's costs to their nodes. ``n_genes`` is a constant, so loops unroll."""
     cdef vfloat[TILE_GENES] limits, votes
-    cdef const vfloat* costs = genes[0].costs
-    cdef Py_ssize_t r, v, n_vectors = search.n_vectors, spare = n_vectors * FLOAT_LANES
+    cdef const vfloat* costs = search.costs + first
+    cdef Py_ssize_t r, v, node, n_vectors = search.n_vectors, spare = n_vectors * FLOAT_LANES
     for r in range(n_genes):
         limits[r], votes[r] = floats(INFINITY), floats(0)
     for v in range(n_vectors):
         for r in range(n_genes):
             limits[r] = smaller(limits[r], costs[v * TILE_GENES + r])
     for r in range(n_genes):
-        limits[r] = lane_min(limits[r]) * floats(1 + search.relative_error) + floats(genes[r].slack)
+        limits[r] = limit_above(search, first + r, lane_min(limits[r]))
 
     # Each node under the limit votes spare + its number, so a lone vote names the winner, and
     # two add up to more than any one. No branch has to guess where the winner is.
@@ -156,54 +143,47 @@ cdef inline void pick_nodes(
             votes[r] += if_less(costs[v * TILE_GENES + r], limits[r], ballots, floats(0))
         ballots += floats(FLOAT_LANES)
     for r in range(n_genes):
-        nodes[r] = <Py_ssize_t> lane_sum(votes[r]) - spare
-        genes[r].limit = lane(limits[r], 0)
-
-    for r in range(n_genes):
-        if genes[r].status >= EMPTY:
-            nodes[r] = -1
-        elif <size_t> nodes[r] >= <size_t> search.n_nodes or not fits_float32(&genes[r]):
-            nodes[r] = settle(search, &genes[r])
+        node = <Py_ssize_t> lane_sum(votes[r]) - spare
+        nodes[first + r] = node if <size_t> node < <size_t> search.n_nodes else UNSURE
+        search.limits[first + r] = lane(limits[r], 0)
 
 
-cdef inline bint fits_float32(const Gene* gene) noexcept nogil:
-    return 1e-20 < gene.total < 1e20
+cdef inline vfloat limit_above(const Search* search, Py_ssize_t r, vfloat cost) noexcept nogil:
+    return cost * floats(1 + search.relative_error) + floats(search.slacks[r])
 
 
-cdef inline Py_ssize_t settle(const Search* search, const Gene* gene) noexcept nogil:
+cdef inline Py_ssize_t settle(const Search* search, Py_ssize_t r) noexcept nogil:
+    """The nearest node to the gene just read, which is the tile's rth; the lowest on a tie."""
     cdef double candidate, least = INFINITY
     cdef Py_ssize_t v, node, winner = 0
     cdef uint64_t close
     for v in range(search.n_vectors):
-        close = lanes_at_most(gene.costs[v * TILE_GENES], floats(gene.limit))
-        if not fits_float32(gene):
+        close = lanes_at_most(search.costs[v * TILE_GENES + r], floats(search.limits[r]))
+        if not isfinite(search.limits[r]):  # the gene is too large for float32
             close = (1 << FLOAT_LANES) - 1
         while close:
             node = v * FLOAT_LANES + lowest_bit(close)
             close &= close - 1
-            candidate = divergence(search, gene, node) if node < search.n_nodes else INFINITY
+            candidate = divergence(search, node) if node < search.n_nodes else INFINITY
             if candidate < least:
                 least, winner = candidate, node
     return winner
 
 
-cdef inline double divergence(
-    const Search* search, const Gene* gene, Py_ssize_t node
-) noexcept nogil:
+cdef inline double divergence(const Search* search, Py_ssize_t node) noexcept nogil:
     """D(gene||centre) in float64, over the gene's observed points."""
     cdef const double* center = center_of(search, node)
-    cdef vdouble g, total = doubles(0), mass = doubles(observed_mass(search, gene, center))
+    cdef vdouble g, total = doubles(0), mass = doubles(observed_mass(search, center))
     cdef Py_ssize_t t
     for t from 0 <= t < search.n_times by DOUBLE_LANES:
-        g = (<vdouble*> (gene.values + t))[0] * doubles(gene.scale)
+        g = (<vdouble*> (search.gene.values + t))[0] * doubles(search.gene.scale)
         total += g * log(g * mass / (<vdouble*> (center + t))[0])
     return max(lane_sum(total), 0.0)
 
 
-cdef inline double observed_mass(
-    const Search* search, const Gene* gene, const double* center
-) noexcept nogil:
+cdef inline double observed_mass(const Search* search, const double* center) noexcept nogil:
     """The centre's share of the time points at which the gene is observed."""
+    cdef const Gene* gene = &search.gene
     cdef double mass = 1
     cdef Py_ssize_t i, t
     for i in range(gene.n_gaps):
@@ -215,4 +195,15 @@ cdef inline double observed_mass(
                 i += 1
             else:
                 mass += center[t]
+    return mass
+
+
+cdef inline double fill_gaps(Search* search, Py_ssize_t node) noexcept nogil:
+    """Give the gene's gaps what the centre expects there, and return the centre's observed mass."""
+    cdef Gene* gene = &search.gene
+    cdef const double* center = center_of(search, node)
+    cdef double mass = observed_mass(search, center)
+    cdef Py_ssize_t i
+    for i in range(gene.n_gaps):
+        gene.values[gene.gaps[i]] = center[gene.gaps[i]] * (gene.total / mass)
     return mass

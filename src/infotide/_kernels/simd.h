@@ -138,5 +138,10 @@ PRIMITIVE vfloat lane_numbers(void) {
 }
 
 #define lowest_bit(bits) __builtin_ctzll(bits)
+#if defined(__POPCNT__) || !defined(__x86_64__)
+#define count_bits(bits) __builtin_popcountll(bits)
+#else /* four lanes, so a table in a constant beats the library call */
+#define count_bits(bits) ((int)(0x4332322132212110u >> 4 * (bits)) & 7)
+#endif
 #define prefetch(address) __builtin_prefetch(address)
 #endif

@@ -48,6 +48,7 @@ cdef extern from "simd.h" nogil:
     vector significand(vector v)
 
     int lowest_bit(uint64_t bits)
+    int count_bits(uint64_t lane_bits)
     void prefetch(const void* address)
 
 

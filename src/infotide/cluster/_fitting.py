@@ -8,10 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from infotide import _kernels
-from infotide._rows import Chunk
+from infotide._rows import Chunk, Rows
 from infotide._validation import FloatArray
-from infotide.cluster._tally import tally
+from infotide.cluster._tally import nearest_centers, tally
 from infotide.cluster._training import LAST_RADIUS, Map, Trainer, as_centers, shrinking_radii
 
 _MOST_NODES_TO_SEARCH = 512
@@ -37,12 +36,9 @@ class Fit:
         self.trainer, self.plan = trainer, plan
         self.rows, self.lattice, self.rng = trainer.rows, trainer.lattice, trainer.rng
 
-        # A pass with a single node checks every value, and finds the genes and their mean.
-        flat = as_centers(np.ones((1, self.rows.n_times)))
-        survey = tally(self.rows, flat, trainer.n_jobs, labels=True)
-        assert survey.labels is not None
-        self.mean = _kernels.centers.recenter(survey.sums, flat)[0]
-        self.usable = survey.labels >= 0
+        # A pass with a single node checks every value, and finds the genes that have a profile.
+        self.flat = as_centers(np.ones((1, self.rows.n_times)))
+        self.usable = nearest_centers(self.rows, self.flat, trainer.n_jobs) >= 0
         if self.rows.weights is not None:
             self.usable &= self.rows.weights > 0
         self.n_usable = int(np.count_nonzero(self.usable))
@@ -73,7 +69,7 @@ class Fit:
     def _run_batch(self, centers: FloatArray, radius: float) -> tuple[FloatArray, int]:
         plan, n_nodes = self.plan, len(centers)
         max_iter = plan.max_iter or 300
-        n_smoothed = min(round(3 + 2 * math.log(radius)), max_iter // 2) if radius else 0
+        n_smoothed = min(_n_shrinking(radius), max_iter // 2) if radius else 0
         radii = shrinking_radii(radius, LAST_RADIUS, n_smoothed)
         if radius and plan.n_init is None and plan.tol > 0 and 1 < n_nodes <= _MOST_NODES_TO_SEARCH:
             centers = self._search(centers, radii)
@@ -85,7 +81,7 @@ class Fit:
         return centers, n_smoothed + n_plain
 
     def _search(self, centers: FloatArray, radii: list[float]) -> FloatArray:
-        sampled = self._sampled(max(20_000, 100 * len(centers)))
+        sampled = replace(self.trainer, rows=self._sample(max(20_000, 100 * len(centers))))
         ordered = sampled.anneal(centers, radii)
         return self.lattice.match(sampled.search(ordered), ordered)
 
@@ -98,10 +94,15 @@ class Fit:
         if init == "uniform":
             return as_centers(self.rng.uniform(*self._ranges, shape)), wide
         # Nodes huddled at the mean part the genes evenly, and wide smoothing unfolds them in order.
-        huddle = as_centers(self.mean * (1 + 1e-4 * self.rng.standard_normal(shape)))
-        radii = shrinking_radii(wide, _ORDERED_RADIUS, round(3 + 2 * math.log(wide)))
-        sampled = replace(self._sampled(max(500, 16 * shape[0])), callback=None)
-        return sampled.anneal(huddle, radii), _ORDERED_RADIUS
+        sample = self._sample(max(500, 4 * shape[0]))
+        mean = as_centers(tally(sample, self.flat, 1).sums)
+        centers = as_centers(mean * (1 + 1e-4 * self.rng.standard_normal(shape)))
+        radii = shrinking_radii(wide, _ORDERED_RADIUS, _n_shrinking(wide))
+        for radius in radii:  # the wider the smoothing, the fewer genes can fill the map
+            step = max(min(int(radius), sample.n_rows // 500), 1)
+            rows = sample.subset(np.arange(0, sample.n_rows, step))
+            centers = replace(self.trainer, rows=rows, callback=None).anneal(centers, [radius])
+        return centers, _ORDERED_RADIUS
 
     @cached_property
     def _ranges(self) -> tuple[FloatArray, FloatArray]:
@@ -110,12 +111,12 @@ class Fit:
         low, high = np.fmin.reduce(parts[:, 0]), np.fmax.reduce(parts[:, 1])
         return np.nan_to_num(low), np.nan_to_num(high)
 
-    def _sampled(self, size: int) -> Trainer:
-        """Return a trainer on at most ``size`` usable genes, in memory."""
+    def _sample(self, size: int) -> Rows:
+        """Return at most ``size`` usable genes, in memory."""
         picks = np.arange(min(size, self.n_usable))
         if self.n_usable > size:
             picks = np.sort(self.rng.choice(self.n_usable, size, replace=False, shuffle=False))
-        return replace(self.trainer, rows=self.rows.subset(self._positions(picks)))
+        return self.rows.subset(self._positions(picks))
 
     def _orders(self) -> Iterator[NDArray[np.intp]]:
         """Yield each epoch's genes in random order, each as often as its weight asks."""
@@ -134,6 +135,11 @@ class Fit:
     def _positions(self, picks: NDArray[np.intp]) -> NDArray[np.intp]:
         """Turn positions among the usable genes into positions in the table."""
         return picks if self.n_usable == self.rows.n_rows else np.flatnonzero(self.usable)[picks]
+
+
+def _n_shrinking(radius: float) -> int:
+    """Return how many epochs it takes to shrink the smoothing gently from ``radius``."""
+    return round(3 + 2 * math.log(radius))
 
 
 def _inertia(fitted: Map) -> float:

@@ -12,7 +12,7 @@ from infotide import _kernels
 from infotide._rows import Rows
 from infotide._validation import FloatArray
 from infotide.cluster._lattice import Lattice
-from infotide.cluster._tally import Misfit, Tally, tally
+from infotide.cluster._tally import Epochs, Misfit, Tally, tally
 from infotide.divergence import nearest_profiles
 
 LAST_RADIUS = 0.4  # of the batch kernel, in nodes: a neighbour then counts for 4%
@@ -54,17 +54,18 @@ class Trainer:
 
     def anneal(self, centers: FloatArray, radii: Sequence[float]) -> FloatArray:
         """Run one batch epoch at each radius of the neighbourhood."""
+        epochs = Epochs(self.rows, self.n_jobs)
         for radius in radii:
-            sums = self.lattice.smooth(tally(self.rows, centers, self.n_jobs).sums, radius)
+            sums = self.lattice.smooth(epochs.run(centers).sums, radius)
             centers = _kernels.centers.recenter(sums, centers)[0]
             self._report(centers)
         return centers
 
     def converge(self, centers: FloatArray, max_iter: int, tol: float) -> tuple[FloatArray, int]:
         """Run batch epochs with no smoothing; return the centres and the number of epochs."""
-        n_empty = 0
+        epochs, n_empty = Epochs(self.rows, self.n_jobs), 0
         for epoch in range(max_iter):
-            epoch_tally = tally(self.rows, centers, self.n_jobs, misfit=n_empty > 0)
+            epoch_tally = epochs.run(centers, misfit=n_empty > 0)
             centers, n_empty, gain = _kernels.centers.recenter(epoch_tally.sums, centers)
             if n_empty and epoch_tally.misfit:
                 _reseed(centers, epoch_tally, step=0.1)
@@ -113,7 +114,7 @@ class Trainer:
         n_nodes = len(centers)
         # Few nodes have few optima, and with many the luck of each region averages out.
         n_restarts = min(5 * n_nodes // 2, 28, max(512 // n_nodes, 3))
-        least, best, misfit = self._judge(centers)
+        least, best, misfit = self._judge(centers, 0)
         # A twin starts some way towards the farthest gene of its own node, or of any other.
         shape = (n_restarts, n_nodes)
         strays = self.rng.random(shape) < 0.5
@@ -121,9 +122,9 @@ class Trainer:
         steps = 10 ** self.rng.uniform(-2, 0, shape) * np.where(strays, 0.3, 1)
         for restart, (aim, step) in enumerate(zip(aims, steps[..., np.newaxis], strict=True)):
             twins = as_centers(centers + step * (misfit.farthest[aim] - centers))
-            doubled = self._hurry(np.concatenate([centers, twins]), 3)
-            sums = _kernels.centers.merge(tally(self.rows, doubled, self.n_jobs).sums, n_nodes)
-            inertia, trial, trial_misfit = self._judge(self._hurry(as_centers(sums), 1))
+            doubled = self._hurry(np.concatenate([centers, twins]), 3)[1]
+            merged = as_centers(_kernels.centers.merge(doubled.sums, n_nodes))
+            inertia, trial, trial_misfit = self._judge(merged, 1)
             if inertia < least * (1 + _SEARCH_SLACK * (1 - restart / n_restarts)):
                 centers, misfit = trial, trial_misfit
             if inertia < least * (1 - 1e-9):
@@ -151,15 +152,20 @@ class Trainer:
         if self.callback:
             self.callback(centers)
 
-    def _hurry(self, centers: FloatArray, n_epochs: int) -> FloatArray:
+    def _hurry(
+        self, centers: FloatArray, n_epochs: int, *, misfit: bool = False
+    ) -> tuple[FloatArray, Tally]:
+        """Run epochs that overshoot; return the centres and one more pass with them."""
+        epochs = Epochs(self.rows, self.n_jobs)
         for _ in range(n_epochs):
-            sums = tally(self.rows, centers, self.n_jobs).sums
-            centers = _kernels.centers.recenter(sums, centers, _SEARCH_STRIDE)[0]
-        return centers
+            centers = _kernels.centers.recenter(epochs.run(centers).sums, centers, _SEARCH_STRIDE)[
+                0
+            ]
+        return centers, epochs.run(centers, misfit=misfit)
 
-    def _judge(self, centers: FloatArray) -> tuple[float, FloatArray, Misfit]:
-        """Run an epoch; return the inertia after it, the new centres and the misfit before it."""
-        judged = tally(self.rows, centers, self.n_jobs, misfit=True)
+    def _judge(self, centers: FloatArray, n_epochs: int) -> tuple[float, FloatArray, Misfit]:
+        """Hurry, then take means; return their inertia, themselves and the misfit before them."""
+        centers, judged = self._hurry(centers, n_epochs, misfit=True)
         means = _kernels.centers.recenter(judged.sums, centers)[0]
         assert judged.misfit
         return judged.inertia - (judged.sums * np.log(means / centers)).sum(), means, judged.misfit

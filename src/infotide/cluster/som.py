@@ -27,7 +27,7 @@ from infotide._validation import (
 )
 from infotide.cluster._fitting import Fit, Plan
 from infotide.cluster._lattice import Lattice
-from infotide.cluster._tally import Tally, tally
+from infotide.cluster._tally import Tally, nearest_centers, tally
 from infotide.cluster._training import Trainer, as_centers
 from infotide.divergence import pairwise_divergence
 
@@ -168,9 +168,7 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """Return each gene's nearest centre, or -1 where it has no profile."""
-        labels = tally(*self._check(X), self.n_jobs, labels=True).labels
-        assert labels is not None
-        return labels
+        return nearest_centers(*self._check(X), self.n_jobs)
 
     def transform(self, X: Any) -> FloatArray:
         """Return each gene's divergence from each centre, or NaN where it has no profile."""
