@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "wk": 604800, "mo": 2629800, "y": 31557600}
@@ -37,6 +38,7 @@ _TIME_FORMS = [
     _regex(rf"{_START}(?P<unit>zt|ct|day|week|month|hour|min)[ _.-]?{_NUMBER}{_END}"),
     _regex(rf"{_START}(?P<unit>{_MARK}){_NUMBER}{_END}"),
 ]
+_EXPONENT = _regex(r"(?<![\d.])\d(?:\.\d+)?e[-+]\d\d?(?!\d)|^\d(?:\.\d+)?e\d\d?$")  # 1e+05
 _HOURS_AND_MINUTES = _regex(r"(?<![\d.])(\d+) ?h ?(\d\d) ?(?:min|m)(?![a-z\d])")
 _LETTER_MARK = _regex(rf"{_START}[dhwepx]$")  # D3, E12.5, and the X that R puts before a digit
 _REPLICATE = _regex(rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}")
@@ -100,7 +102,8 @@ def common_unit(times: Sequence[tuple[float, str]]) -> tuple[list[float], str]:
 
 def parse_names(names: Sequence[str]) -> list[Sample | None]:
     """Return what each name says, or None for a name that holds no time."""
-    texts = _without_distractions([stem(name[-_LONGEST_NAME:]) for name in names])
+    texts = [_EXPONENT.sub(_written_out, stem(name[-_LONGEST_NAME:])) for name in names]
+    texts = _without_distractions(texts)
     samples = [_marked_time(text) for text in texts]
     forms: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
     replicates = {}
@@ -189,6 +192,10 @@ def _drop_sample_ids(samples: list[Sample | None]) -> list[Sample | None]:
 def _take_replicate(text: str) -> tuple[str, str]:
     match = _REPLICATE.search(text)
     return (text[: match.start()] + text[match.end() :], match[1]) if match else (text, "")
+
+
+def _written_out(number: re.Match[str]) -> str:
+    return format(Decimal(number[0]), "f")
 
 
 def _number(text: str) -> float:

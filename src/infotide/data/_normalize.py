@@ -9,6 +9,7 @@ from infotide.data._cells import list_some
 
 _PRIOR_DOF = 4  # weight of the variance trend against a gene's own variance
 _GENES_PER_BIN = 200
+_FEWEST_LEVELS = 50  # distinct counts, which then share no factor by chance
 
 
 def size_factors(counts: pd.DataFrame) -> pd.Series:
@@ -45,6 +46,20 @@ def size_factors(counts: pd.DataFrame) -> pd.Series:
     logs = np.log(np.where(counted[rows], values[rows], np.nan))
     ratios = logs - np.nanmean(logs, axis=1, keepdims=True)
     return pd.Series(np.exp(np.nanmedian(ratios, axis=0)), counts.columns, name="size_factor")
+
+
+def counts_per_read(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the step in which each library counts: 1, unless it was multiplied by a number.
+
+    A library whose counts are all multiples of five knows no more than it did before.
+    """
+    if not np.array_equal(counts, np.floor(counts) % 2**53, equal_nan=True):
+        return np.ones(counts.shape[1])
+    steps = np.maximum(np.gcd.reduce(np.nan_to_num(counts).astype(np.int64)), 1)
+    for library in np.flatnonzero(steps > 1):
+        if len(np.unique(counts[:, library])) < _FEWEST_LEVELS:
+            steps[library] = 1
+    return steps / np.gcd.reduce(steps)
 
 
 def change_p_values(samples: NDArray[np.float64], points: NDArray[np.intp]) -> NDArray[np.float64]:

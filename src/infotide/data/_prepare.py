@@ -142,7 +142,9 @@ def prepare(
     linear = _to_linear(raw.to_numpy(), scale, notes)
     factors = _choose_factors(raw, design, scale, size_factors)
     scaled = linear if factors is None else linear / factors.to_numpy()
-    one_read = table.one_read or _one_read(scaled, scale, factors)
+    # What a read of each library is worth after scaling.
+    reads = _normalize.counts_per_read(linear) / np.asarray(factors) if scale == "counts" else None
+    one_read = table.one_read or _one_read(scaled, scale, reads)
     min_level = _FEWEST_READS * one_read if min_level is None else min_level
     pseudocount = one_read if pseudocount is None else pseudocount
     means = average_points(scaled, points, scale)
@@ -158,8 +160,8 @@ def prepare(
         if len(point_names) < len(points):
             p_values = _normalize.change_p_values(samples[rows], points)
             _mark_unchanging(status, rows, p_values, flat_fdr, notes)
-        elif scale == "counts" and factors is not None:
-            p_values = _normalize.poisson_p_values(linear[rows], factors.to_numpy())
+        elif reads is not None:
+            p_values = _normalize.poisson_p_values(scaled[rows] / reads, 1 / reads)
             _mark_unchanging(status, rows, p_values, flat_fdr, notes)
 
     frame = pd.DataFrame(values, raw.index, point_names, copy=False)
@@ -233,13 +235,10 @@ def _choose_factors(raw: pd.DataFrame, design: Design, scale: str, given: Any) -
     return pd.Series(factors, raw.columns, name="size_factor")
 
 
-def _one_read(scaled: Floats, scale: str, factors: pd.Series | None) -> float:
-    """Return what one read is worth after scaling, or 0 if the values are not from sequencing."""
-    if scale == "counts" and factors is not None:
-        # The typical depth is rounded to a power of two. Otherwise sequencing one library deeper
-        # would move the pseudocount and the filter, and with them every gene's profile.
-        total = np.nansum(scaled) / len(factors)
-        return float(total / 2 ** np.round(np.log2(total * factors.median()))) if total else 1.0
+def _one_read(scaled: Floats, scale: str, reads: Floats | None) -> float:
+    """Return what a read is worth in the typical library, or 0 if nothing was sequenced."""
+    if reads is not None:
+        return float(np.median(reads))
     # Exact zeros among large values mark abundances such as TPM.
     sequenced = scale == "linear" and np.mean(scaled == 0) > 0.01 and np.mean(scaled > 10) > 0.01
     return 0.1 if sequenced else 0.0

@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from infotide._validation import FloatArray
 from infotide.temporal._course import Floats, observed_mean, varies
+from infotide.temporal._mixture import gene_evidence
 
 _MIN_TIMES = 8
 _MIN_GENES = 20
@@ -22,6 +23,8 @@ _MAX_TIMES = 100  # longer courses are averaged down to this many points
 MIN_CYCLES = 1.25
 _MIN_STEPS_PER_CYCLE = 2.4
 _MIN_EVIDENCE = 20.0
+_MIN_JOINT_EVIDENCE = 32.0  # of the covariance and of single genes together
+_MOST_DISPERSION = 2.0  # past this, genes share shapes that the model lacks
 _DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
 _N_UPDATES = 40
 _N_GROUPS = 200
@@ -57,15 +60,17 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
         return Period(None, None, _too_little(n_genes, n_times), searched=False)
     span = times[-1] - times[0]
     clock = (times - times[0]) / span
-    profiles = profiles @ helmert(n_times).T
-    view, other_view = _weightings(profiles)
-    cycle = _fundamental(view, clock)
+    background = _aperiodic_shapes(clock)
+    counts = np.arange(0.8, (n_times - 1) / _MIN_STEPS_PER_CYCLE + 0.1, 0.02)
+    view, other_view = _weightings(profiles @ helmert(n_times).T)
+    cycle = _strongest(view, clock, background, counts)
     if cycle.evidence < 10 * _MIN_EVIDENCE:  # past that, a second look changes nothing
-        other = _fundamental(other_view, clock)
+        other = _strongest(other_view, clock, background, counts)
         if other.evidence > cycle.evidence:
             cycle, view = other, other_view
-    if cycle.evidence < _MIN_EVIDENCE:
+    if not _stands_out(cycle, view, background):
         return Period(None, None, "No cycle stands out from noise, drift and passing responses.")
+    cycle = _fundamental(cycle, view, clock, background, counts[counts >= MIN_CYCLES])
 
     near = cycle.n_cycles + np.linspace(-0.3, 0.3, 121)
     filters = _filters(cycle.whitener, _harmonics(clock, near))
@@ -135,31 +140,46 @@ def _resampled_covariances(profiles: Floats, rng: np.random.Generator) -> Floats
     return _covariance(profiles) + np.tensordot(draws - 1.0, scatters, 1)
 
 
-def _fundamental(profiles: Floats, clock: Floats) -> _Cycle:
+def _strongest(profiles: Floats, clock: Floats, background: Floats, counts: Floats) -> _Cycle:
     """Return the best cycle, with no evidence if it is too slow or too fast to tell."""
-    background = _aperiodic_shapes(clock)
-    counts = np.arange(0.8, (len(clock) - 1) / _MIN_STEPS_PER_CYCLE + 0.1, 0.02)
     # Fitted alone, the background soaks up most of a slow cycle, so each band gets its own search.
     bands = [band for band in np.split(counts, np.searchsorted(counts, [2.6, 5])) if band.size]
     cycle = _best_cycle(profiles, clock, background, bands)
-    if not MIN_CYCLES <= cycle.n_cycles < counts[-1]:
-        return cycle._replace(evidence=0.0)
-    if cycle.evidence < _MIN_EVIDENCE:
-        return cycle
-    # A sharp waveform can have an overtone that stands out more than its fundamental.
-    counts = counts[counts >= MIN_CYCLES]
+    return cycle if MIN_CYCLES <= cycle.n_cycles < counts[-1] else cycle._replace(evidence=-np.inf)
+
+
+def _stands_out(cycle: _Cycle, profiles: Floats, background: Floats) -> bool:
+    """Tell whether the covariance shows the cycle, alone or with the help of single genes."""
+    if cycle.evidence >= _MIN_EVIDENCE:
+        return True
+    if cycle.evidence == -np.inf or cycle.dispersion > _MOST_DISPERSION:
+        return False
+    fitted = [_background_whitener(profiles, background), cycle.whitener]
+    by_genes = gene_evidence(profiles, background, fitted, cycle.shapes) - _toll(cycle.n_cycles)
+    return cycle.evidence + by_genes >= _MIN_JOINT_EVIDENCE
+
+
+def _toll(n_cycles: float) -> float:
+    """Return the evidence that a fast cycle owes: they are many, so chance finds better ones."""
+    return 6 * np.log(max(n_cycles / 3, 1))
+
+
+def _fundamental(
+    cycle: _Cycle, profiles: Floats, clock: Floats, background: Floats, counts: Floats
+) -> _Cycle:
+    """Return the slower cycle of which this is an overtone, as a sharp waveform has, or itself."""
     for overtone in (3, 2):
         band = counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04]
         if band.size:
             slower = _best_cycle(profiles, clock, np.hstack([background, cycle.shapes]), [band])
             if slower.evidence >= _MIN_EVIDENCE / 2:  # few candidates, so less is needed
-                return slower._replace(evidence=cycle.evidence)
+                return slower
     return cycle
 
 
 def _best_cycle(profiles: Floats, clock: Floats, background: Floats, bands: list[Floats]) -> _Cycle:
     """Return the harmonic with the most evidence, from bands of cycle counts."""
-    whitener = _whitener(background, _fit_variances(_covariance(profiles), background))
+    whitener = _background_whitener(profiles, background)
     cycles = [_fit_cycle(profiles, clock, background, whitener, band) for band in bands]
     return max(cycles, key=lambda cycle: cycle.evidence)
 
@@ -187,10 +207,12 @@ def _fit_cycle(
     sampling = (sizes**2).mean() / (n * (n + 2) * len(profiles)) + 1e-12
     dispersion = max(misfit / sampling, 1)
     evidence = (deviance_without - _deviance(covariance, joint)) / (dispersion * sampling)
-    # Fast cycles are many, so chance throws up better ones among them.
     n_cycles = counts[best // len(_DAMPINGS)]
-    evidence -= 6 * np.log(max(n_cycles / 3, 1))
-    return _Cycle(n_cycles, evidence, pair, whitener, dispersion)
+    return _Cycle(n_cycles, evidence - _toll(n_cycles), pair, whitener, dispersion)
+
+
+def _background_whitener(profiles: Floats, background: Floats) -> Floats:
+    return _whitener(background, _fit_variances(_covariance(profiles), background))
 
 
 def _fit_variances(covariance: Floats, shapes: Floats) -> Floats:
