@@ -10,7 +10,11 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
 smartquotes = False  # they would turn an option's two hyphens into a dash
 default_role = "py:obj"
-autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_default_options = {
+    "members": True,
+    "member-order": "bysource",
+    "exclude-members": "set_fit_request, set_partial_fit_request, set_score_request",
+}
 autodoc_typehints = "none"  # the docstrings give types and shapes
 napoleon_use_ivar = True
 napoleon_use_rtype = False
