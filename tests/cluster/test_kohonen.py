@@ -10,7 +10,9 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.ndimage import gaussian_filter
 
 from infotide import KLSOM, _kernels
+from infotide._rows import Rows
 from infotide.cluster._lattice import Lattice
+from infotide.cluster._tally import Epochs, tally
 from tests import oracle
 
 SHAPES = [(2, 2), (5, 3), (17, 18), (35, 7), (67, 33)]  # nodes and time points
@@ -52,6 +54,19 @@ def test_batch_epochs_are_weighted_means(simd, rng, dtype):
         expected = oracle.batch_epoch(X, oracle.batch_epoch(X, start, weights), weights)
         assert_allclose(model.cluster_centers_, expected, rtol=1e-12)
         assert model.inertia_ == pytest.approx(weights @ oracle.pairwise(X, expected).min(axis=1))
+
+
+@pytest.mark.parametrize("heaviest", [2, 1e30])
+def test_summing_only_the_genes_that_move_equals_summing_all(simd, rng, heaviest):
+    X = rng.poisson(1, (500, 6)).astype(np.float32)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    rows = Rows(X, weights=rng.choice([0, 1, heaviest], 500))
+    epochs = Epochs(rows, 1)
+    for _ in range(30):
+        centers = oracle.shares(rng.gamma(0.5, size=(37, 6)) + 1e-3)
+        found, expected = epochs.run(centers).sums, tally(rows, centers, 1).sums
+        assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
+        assert_array_equal(found.any(axis=1), expected.any(axis=1))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

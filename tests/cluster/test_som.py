@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from infotide import KLSOM, pairwise_divergence
+from benchmarks.clustering import inertia_of_labels, neighbor_ratio, real_profiles
+from infotide import KLSOM
 from tests import oracle
 from tests.layouts import LAYOUTS
 
@@ -80,23 +81,15 @@ def test_a_grid_keeps_a_plane_in_order(rng, algorithm):
     assert KLSOM(12, topology="grid").fit(X).neighbors_[5].tolist() == [4, 6, 1, 9]
 
 
-@pytest.mark.parametrize("name", ["alpha", "eisen", "iyer", "cho"])
 @pytest.mark.parametrize("k", [5, 10, 16, 30])
-def test_real_clusters_are_as_tight_as_ten_starts_of_k_means(data_dir, name, k):
-    file = {"iyer": "iyer/iyer.tsv", "cho": "cho/cho-384.tsv"}.get(name, "eisen/eisen.tsv")
-    table = pd.read_csv(data_dir / file, sep="\t", index_col=0).drop(
-        columns="phase", errors="ignore"
-    )
-    table = table.filter(like="alpha") if name == "alpha" else table
-    profiles = oracle.shares(2**table if "eisen" in file else table)
-    labels = KMeans(k, n_init=10, random_state=0).fit_predict(np.sqrt(profiles))
-    means = pd.DataFrame(profiles).groupby(labels).mean()
-    peer = oracle.pairwise(profiles, means).min(axis=1).sum()
-    for seed in range(3):
-        model = KLSOM(k, random_state=seed).fit(profiles)
-        assert model.inertia_ < 1.002 * peer
-        between = pairwise_divergence(model.cluster_centers_)
-        assert between.diagonal(1).mean() < 0.7 * between.sum() / (k * (k - 1))
+def test_real_clusters_are_as_tight_as_ten_starts_of_k_means(data_dir, k):
+    for profiles in real_profiles(data_dir).values():
+        labels = KMeans(k, n_init=10, random_state=0).fit_predict(np.sqrt(profiles))
+        peer = inertia_of_labels(profiles, labels)
+        for seed in range(3):
+            model = KLSOM(k, random_state=seed).fit(profiles)
+            assert model.inertia_ < 1.002 * peer
+            assert neighbor_ratio(model.cluster_centers_) < 0.7
 
 
 def test_more_starts_are_no_worse(rng):

@@ -126,12 +126,12 @@ cdef inline void allow_for_gaps(
 ) noexcept nogil:
     cdef Py_ssize_t r, v, i, t, n_vectors = search.n_vectors, n_times = search.n_times
     cdef Py_ssize_t[TILE_GENES] n_seen
-    cdef vfloat[TILE_GENES] totals, least
+    cdef vfloat[TILE_GENES] totals
     cdef const vfloat* centers = search.rough_centers
     cdef vfloat* costs = search.costs
-    cdef vfloat mass
+    cdef vfloat mass, least = floats(1)
     for r in range(TILE_GENES):
-        n_seen[r], totals[r], least[r] = n_times, floats(0), floats(1)
+        n_seen[r], totals[r] = n_times, floats(0)
     for t from 0 <= t < n_times by FLOAT_LANES:
         for r in range(TILE_GENES):
             mass = (<vfloat*> (search.rough_rows + r * n_times + t))[0]
@@ -148,15 +148,12 @@ cdef inline void allow_for_gaps(
     for v in range(n_vectors):
         for r in range(TILE_GENES):
             mass = larger(masses[v * TILE_GENES + r], floats(1e-15))
-            least[r] = smaller(least[r], mass)
+            least = smaller(least, mass)
             costs[v * TILE_GENES + r] += totals[r] * log(mass)
     # A mass has an absolute error, which its log magnifies by 1 / mass.
+    cdef vfloat error = floats(search.relative_error) * (floats(3) / lane_min(least) - floats(2))
     for r in range(TILE_GENES):
-        mass = floats(3) / lane_min(least[r]) - floats(2)
-        if n_seen[r] < n_times:
-            search.slacks[r] += lane(totals[r] * mass * floats(search.relative_error), 0)
-        if n_seen[r] < 2:
-            search.slacks[r] = INFINITY
+        search.slacks[r] += <float> lane(totals[r] * error, 0) if n_seen[r] > 1 else INFINITY
 
 
 cdef inline bint stays(const Search* search, Py_ssize_t r, size_t node) noexcept nogil:
