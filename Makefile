@@ -34,11 +34,13 @@ compare: .venvs/compare/installed
 	.venvs/compare/bin/python -m benchmarks.compare $(ARGS)
 
 # Python itself is not built with the sanitizers, so their runtime is loaded first.
+# A bounds check that fails inside a nogil kernel cannot raise, and shows only as that warning.
 sanitize: .venvs/sanitize/installed
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-	.venvs/sanitize/bin/python -m pytest --capture=sys -q $(ARGS)
+	.venvs/sanitize/bin/python -m pytest --capture=sys -q \
+		-W error::pytest.PytestUnraisableExceptionWarning $(ARGS)
 
 portability:
 	.ci/portability $(ARGS)

@@ -10,13 +10,18 @@ from infotide._validation import FloatArray, as_floats, as_table
 
 def as_observations(values: Any, name: str) -> FloatArray:
     """Return a table with observations in rows, and refuse one past the limit."""
+    _check_limit(getattr(values, "shape", ()), name)  # before a conversion fills the memory
     table = as_table(values, name)
-    if len(table) > _kernels.quarterbox.MAX_ROWS:
+    _check_limit(table.shape, name)
+    return table
+
+
+def _check_limit(shape: tuple[int, ...], name: str) -> None:
+    if shape and shape[0] > _kernels.quarterbox.MAX_ROWS:
         raise ValueError(
-            f"{name} has {len(table):,} observations, over the limit of "
+            f"{name} has {shape[0]:,} observations, over the limit of "
             f"{_kernels.quarterbox.MAX_ROWS:,}. Use a random subset."
         )
-    return table
 
 
 def as_column(values: Any, name: str) -> FloatArray:
