@@ -40,6 +40,16 @@ def test_the_corners_of_the_range(rng, n_times, cycles):
     assert 0.9 * period < low < model.period_ < high < 1.1 * period
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ten_cycling_genes_among_fading_ones_are_enough(seed):
+    rng, times = np.random.default_rng(seed), np.arange(14.0)
+    logs = rng.normal(0, 0.25, (300, 14))
+    logs[:100] += rng.normal(0, 2, (100, 1)) * np.exp(-times / rng.uniform(1, 5, (100, 1)))
+    assert TemporalMI().fit(2**logs).period_ is None
+    logs[-10:] += np.cos(2 * np.pi * (times / 8 + rng.random((10, 1))))
+    assert TemporalMI().fit(2**logs).period_ == pytest.approx(8, rel=0.1)
+
+
 def test_a_strong_overtone_does_not_halve_the_period(rng):
     times = np.arange(30.0)
     X = cycling(rng, times, 12, lambda angle: 0.6 * np.cos(angle) + np.cos(2 * angle))

@@ -123,9 +123,7 @@ def test_times_in_place_of_y_are_not_dropped_silently(estimator, ratios):
         estimator().fit(ratios, TIMES)
 
 
-@pytest.mark.parametrize(
-    ("shape", "message"), [((30, 9), "0 genes that vary"), ((3, 5001), "limit")]
-)
+@pytest.mark.parametrize(("shape", "message"), [((30, 9), "genes that vary"), ((3, 5001), "limit")])
 def test_a_constant_or_transposed_table_is_refused(shape, message):
     with pytest.raises(ValueError, match=message):
         TemporalMI().fit(np.ones(shape))

@@ -112,7 +112,7 @@ class TemporalMI(CourseEstimator):
         # A gene that never changes would put a tie in every pair, and pass for information.
         changes = varies(values)
         if changes.sum() < 2:
-            raise ValueError(f"X has {changes.sum()} genes that vary. Give at least two.")
+            raise ValueError("X has under two genes that vary. Give more genes.")
         values = values[changes]
         logs = log_values(values)
         deviations = logs - observed_mean(logs, axis=1)
@@ -120,7 +120,7 @@ class TemporalMI(CourseEstimator):
 
         mi = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
         # Before centring, which would spread one bad sample over all the others.
-        agreement, odd = _agreement(self.times_, mi, varies(values.T))
+        agreement, odd = _agreement(self.times_, mi, varies(values.T), len(values))
         if self.centered_:
             values = np.exp2(deviations)
             mi = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
@@ -192,7 +192,9 @@ def _by_lag(times: Floats, *matrices: Floats) -> list[Floats]:
     return list(pairs.groupby(np.searchsorted(distinct, ticks, "right")).mean().to_numpy().T.copy())
 
 
-def _agreement(times: Floats, mi: Floats, judged: NDArray[np.bool_]) -> tuple[Floats, NDArray]:
+def _agreement(
+    times: Floats, mi: Floats, judged: NDArray[np.bool_], n_genes: int
+) -> tuple[Floats, NDArray]:
     """Return each sample's best information with a neighbour, and which are far too low.
 
     A constant sample is not ``judged``, since it is the reference of the ratios.
@@ -202,4 +204,5 @@ def _agreement(times: Floats, mi: Floats, judged: NDArray[np.bool_]) -> tuple[Fl
     agreement = np.max(np.nan_to_num(mi), axis=1, where=neighbours, initial=0)
     typical = np.median(agreement)
     low = agreement < max(typical / 3, typical - 0.5)
-    return agreement, np.flatnonzero(low & judged & (typical > 0.05))
+    telling = typical > max(0.05, 4 / np.sqrt(n_genes))  # well above the estimate's own noise
+    return agreement, np.flatnonzero(low & judged & telling)

@@ -15,7 +15,9 @@ _CYCLE_POWERS = (3.0, 12.0, 50.0)
 _N_UPDATES = 60
 
 
-def gene_evidence(profiles: Floats, background: Floats, fitted: list[Floats], pair: Floats) -> float:
+def gene_evidence(
+    profiles: Floats, background: Floats, fitted: list[Floats], pair: Floats
+) -> float:
     """Return twice the log likelihood gained by letting some genes follow the harmonic ``pair``.
 
     Without it a gene is noise, a random walk, one of the ``background`` shapes over noise, or a
