@@ -37,6 +37,15 @@ def test_divergence_is_from_the_own_centre(result):
     np.testing.assert_allclose(kept["divergence"].to_numpy(float), expected, atol=1e-10)
 
 
+def test_fold_changes_are_as_measured_and_centres_as_equalised():
+    shapes = np.repeat([[1.0, 64, 8], [64, 1, 8]], 5, axis=0) * np.arange(1, 11)[:, None]
+    result = analyze(pd.DataFrame(shapes), "linear", n_clusters=2)
+    folds, centers = result.tables()["fold_changes"], np.log2(result.centers)
+    np.testing.assert_allclose(folds.max(axis=1) - folds.min(axis=1), 6)
+    assert (centers.max(axis=1) - centers.min(axis=1) < 4).all()
+    assert "--equalize 0.35" in str(result)
+
+
 def test_without_k_a_scan_finds_the_planted_number():
     result = analyze(COUNTS)
     assert abs(len(result.centers) - 6) <= 1

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from infotide import analyze
-from infotide.analysis.figures import write_figures
+from infotide.analysis._figures import write_figures
 from infotide.data import simulate
 
 HOSTILE = "<b>../$x{$"

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from infotide import analyze, read_table
-from infotide.analysis import Result, result_folder
+from infotide.analysis import Result
+from infotide.analysis._folder import result_folder
 from infotide.data import simulate
 
 IDS = ["=A1", "007", "NA", "1-Mar", "<b>", "SEPT2"]

@@ -32,6 +32,14 @@ def by_column(design, field):
         ("GSM100001_4h GSM100002_0h", [4, 0], "h"),
         ("20m 20m 30m", [20, 20, 30], "m"),
         ("/a/0h_a.bam /a/0h_b.bam /a/2h_a.sorted.bam", [0, 0, 2], "h"),
+        ("0 1e3 1e+04 2.5e-01", [0, 1000, 10000, 0.25], ""),
+        ("wt_0 wt_1e+05 wt_50", [0, 100000, 50], ""),
+        ("0p5h 1h 2h", [0.5, 1, 2], "h"),
+        ("00:00 04:30 12:00", [0, 4.5, 12], "h"),
+        ("X0 X0.1 X15 X15.1", [0, 0, 15, 15], ""),
+        ("wt.0.1 wt.0.2 wt.15.1 wt.15.2", [0, 0, 15, 15], ""),
+        ("0 0.5 1 1.5", [0, 0.5, 1, 1.5], ""),
+        ("0 0.1 0.2 1", [0, 0.1, 0.2, 1], ""),
         ("0_a 0_b 5_a 5_b", [0, 0, 5, 5], ""),
     ],
 )
@@ -61,6 +69,7 @@ def test_conditions_and_replicates_in_names(form, conditions):
         "HBR_1 HBR_2 UHR_1 UHR_2",
         "start mid end",
         "a_7002 a_7025",
+        "2020-01-01 2020-01-05 2020-02-01",
     ],
 )
 def test_names_without_times_are_equal_steps_in_file_order(names):
@@ -80,6 +89,22 @@ def test_a_column_that_does_not_fit_is_used_only_if_asked_for(stray):
     assert by_column(read_design(data, times="1,2,4"), "time") == [1, 2, 4]
 
 
+@pytest.mark.parametrize(
+    ("samples", "summaries"),
+    [
+        ("t0 t5 t10", "sd_t0"),
+        ("0h_1 0h_2 2h_1 2h_2", "FC_2h padj_2h"),
+        ("0h_r1 0h_r2 2h_r1 2h_r2", "0h_mean 2h_mean 0h_SD 2h_SD"),
+        ("mean_0h mean_2h", "sem_0h sem_2h"),
+        ("LD_0h LD_2h SD_0h SD_2h", ""),
+    ],
+)
+def test_summaries_of_samples_are_not_samples(samples, summaries):
+    design = read_design(table(f"{samples} {summaries}"))
+    assert by_column(design, "sample") == samples.split()
+    assert all(name in design.notes[0] for name in summaries.split())
+
+
 def test_equal_times_are_replicates_unless_names_give_conditions():
     assert len(read_design(table("a b c d"), times=[0, 0, "1h", "60min"]).points) == 2
     assert len(read_design(table("wt_0 wt_5 ko_0 ko_5"), times="0,1,0,1").points) == 4
@@ -91,6 +116,8 @@ def test_equal_times_are_replicates_unless_names_give_conditions():
         ("1d 1w 1M", {}, "minutes or months"),
         ("5 10min 1h", {}, "no unit"),
         ("pre 10min 20min", {}, "'pre' has none"),
+        ("E10.5 E14.5 P0 P7", {}, "one clock"),
+        ("a b", {"times": "E18,P1"}, "one clock"),
         ("a b c", {"times": "0,1"}, "2 times for 3 columns"),
         ("a b", {"times": "0,soon"}, "'soon' is not a time"),
         ("a b", {"columns": "x*"}, "No column matches"),
@@ -108,9 +135,21 @@ def test_case_parts_conditions_only_if_each_is_a_whole_course():
     assert read_design(table("AA_0h AA_1h aa_0h aa_1h")).conditions == ["AA", "aa"]
 
 
-def test_a_transposed_table_is_refused():
+@pytest.mark.parametrize(
+    ("rows", "genes"),
+    [
+        (pd.Index(["0h", "2h", "4h"]), ["Actb", "Myc"]),
+        (pd.Index(["0h", "2h", "4h"]), ["g1", "g2", "g3", "g4"]),
+        (pd.Index([0, 50, 100, 0, 50, 100], name="Time"), ["G1", "G2", "G3"]),
+    ],
+)
+def test_a_transposed_table_is_refused(rows, genes):
     with pytest.raises(ValueError, match="Transpose"):
-        read_design(pd.DataFrame(1.0, ["0h", "2h", "4h"], ["Actb", "Myc"]))
+        read_design(pd.DataFrame(1.0, rows, genes))
+
+
+def test_numeric_ids_under_a_header_of_times_are_genes():
+    assert read_design(pd.DataFrame(1.0, pd.Index([7157, 672, 1], name="Time"), [0, 5, 9])).timed
 
 
 SHEET = "sample,time,condition\na,0,wt\nb,1.5,wt\nc,0,ko\nd,1.5,ko\n"

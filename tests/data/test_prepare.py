@@ -70,10 +70,22 @@ def test_counting_noise_alone_is_flat(rng):
     assert kept[100:].sum() < 20
 
 
-def test_a_deeper_library_changes_no_profile():
-    deeper = COUNTS.assign(t0_r1=5 * COUNTS["t0_r1"])
-    ratios = (prepare(deeper).profiles / prepare(COUNTS).profiles).to_numpy()
-    np.testing.assert_allclose(ratios, 5 ** (1 / 24))
+@pytest.mark.parametrize("columns", ["*", "*_r1"])
+@pytest.mark.parametrize("library", range(0, 24, 3))
+def test_multiplying_any_library_changes_no_profile(library, columns):
+    design, deeper = read_design(COUNTS, columns=columns), COUNTS.copy()
+    deeper.iloc[:, library] *= 5
+    ratios = prepare(deeper, design).profiles / prepare(COUNTS, design).profiles
+    np.testing.assert_allclose(ratios, 5 ** (1 / len(design.samples)))
+
+
+def test_a_few_round_counts_are_taken_at_face_value():
+    prepared = prepare(frame([[100, 200, 10], [300, 400, 30]]), size_factors=[1, 1, 1])
+    assert (prepared.parameters["pseudocount"], prepared.parameters["min_level"]) == (1, 10)
+
+
+def test_a_sample_of_zeros_is_pointed_out():
+    assert "above zero in 't7'" in prepare(ABUNDANCES.assign(t7=0.0), scale="linear").notes[0]
 
 
 def test_the_order_of_columns_changes_nothing():
@@ -127,11 +139,26 @@ def test_a_scale_is_asked_for_and_checked(table, looks, refused):
             prepare(table, scale=scale)
 
 
+def test_a_refused_scale_has_a_way_round_that_works(rng):
+    narrow = frame(rng.uniform(2, 20, (300, 1)) + rng.uniform(0, 3, (300, 3)))
+    with pytest.raises(ValueError, match="multiply the table by 100"):
+        prepare(narrow, scale="linear")
+    assert prepare(100 * narrow, scale="linear").kept.any()
+    positive_logs = frame(rng.uniform(0.5, 1.5, (300, 3)))
+    with pytest.raises(ValueError, match="subtract 1"):
+        prepare(positive_logs, scale="log2")
+    np.testing.assert_allclose(
+        prepare(positive_logs - 1, scale="log2").values, 2**positive_logs / 2
+    )
+
+
 @pytest.mark.parametrize(
     ("table", "options", "cause"),
     [
         (COUNTS.iloc[:, :1], {}, "one time point"),
         (COUNTS * 1e300, {}, "Divide"),
+        (COUNTS.replace(COUNTS.iloc[0, 0], -3), {"scale": "counts"}, "negative, as in 'gene1'"),
+        (COUNTS.iloc[0], {}, "path or a DataFrame"),
         (COUNTS, {"equalize": 2}, "equalize"),
         (COUNTS, {"scale": "log"}, "scale"),
         (COUNTS, {"size_factors": [1, 2]}, "2 size factors"),

@@ -49,7 +49,7 @@ def saved(axes, format):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("name", sorted(set(plot.__all__) - {"save"}))
+@pytest.mark.parametrize("name", sorted(set(plot.__all__) - {"save", "MOST_PANELS"}))
 def test_a_figure_fits_its_page_takes_any_text_and_changes_no_setting(figures, name):
     before = matplotlib.rcParams.copy()
     figures[name](figure := Figure())

@@ -54,7 +54,7 @@ def page():
     table["membership"] = np.nan
     clusters = np.tile([3, -1], (len(IDS), 1))
     conditions = {HOSTILE[1]: np.array([0, 1]), "b": np.array([2, 3])}
-    search = GeneSearch(table, 2, logs, clusters, np.array([0, 5, 0, 5]), conditions, HOSTILE[0])
+    search = GeneSearch(table, 2, 2**logs, clusters, np.array([0, 5, 0, 5]), conditions, HOSTILE[0])
     plot.save(Figure((1, 1)), png := io.BytesIO())
     numbers = pd.DataFrame({"n": [12345], "q": [0.012345]})
     blocks = [HOSTILE[0], HOSTILE, table, numbers, Picture(png.getvalue(), HOSTILE[1])]

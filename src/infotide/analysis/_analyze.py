@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from inspect import signature
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,9 +14,7 @@ from infotide.analysis._conditions import Layout
 from infotide.analysis._gene_sets import GeneSets, match_gene_sets
 from infotide.analysis._result import Result
 from infotide.analysis._temporal import fit_courses
-from infotide.data import Design, Table, load_table, prepare, read_design
-from infotide.data._anndata import from_anndata, open_h5ad, to_table
-from infotide.data._text import FilePath, reading
+from infotide.data import FilePath, load_experiment, prepare
 
 MAX_POINTS = 10_000
 
@@ -125,15 +122,17 @@ def analyze(
         raise ValueError("Saved centres fix the number of clusters. Leave out -k.")
 
     progress("Reading")
-    layout_options = {
+    reading: dict[str, Any] = {
         "times": times,
         "columns": columns,
         "time_column": time_column,
         "condition_column": condition_column,
         "replicate_column": replicate_column,
+        "sheet": sheet,
+        "layer": layer,
+        "n_bins": n_bins,
     }
-    source: dict[str, Any] = {"sheet": sheet, "layer": layer, "n_bins": n_bins}
-    data, design, scale = _read(table, scale, samples, layout_options, **source)
+    data, design, scale = load_experiment(table, scale, samples=samples, **reading)
     data = data.merge_repeats(repeated_ids, scale)
     if len(design.points) > MAX_POINTS:
         raise ValueError(
@@ -162,8 +161,7 @@ def analyze(
     files = {"table": table, "samples": samples, "centers": centers, "gene_sets": gene_sets}
     parameters = {
         **prepared.parameters,
-        **layout_options,
-        **source,
+        **reading,
         "repeated_ids": repeated_ids,
         "conditions": conditions,
         "n_clusters": n_clusters,
@@ -175,31 +173,12 @@ def analyze(
     }
     inputs = _paths(files | {"genes": preparation.get("genes")})
     notes += prepared.notes
+    if strength := prepared.parameters["equalize"]:
+        notes.append(
+            f"Amplitudes were equalised (--equalize {strength:g}; 0 is off), so centers.tsv and "
+            "the divergences are of prepared.tsv. Figures and fold_changes.tsv are as measured."
+        )
     return Result(clustering, courses, data.annotations, sets, inputs, parameters, seed, notes)
-
-
-def _read(
-    table: Any,
-    scale: str | None,
-    samples: FilePath | pd.DataFrame | None,
-    options: dict[str, Any],
-    sheet: str | None,
-    layer: str | None,
-    n_bins: int | None,
-) -> tuple[Table, Design, str | None]:
-    if isinstance(table, str | os.PathLike) and Path(table).suffix.lower() == ".h5ad":
-        with reading(table) as path, open_h5ad(path) as adata:
-            return _read(adata, scale, samples, options, sheet, layer, n_bins)
-    if not hasattr(table, "obs_names") or isinstance(table, pd.DataFrame):
-        if layer is not None or n_bins is not None:
-            raise ValueError("Only AnnData has layers and bins. Leave out --layer and --bins.")
-        data = load_table(table, sheet)
-    elif samples is None and options["times"] is None and options["columns"] is None:
-        keys = options["time_column"], options["condition_column"]
-        return from_anndata(table, *keys, layer=layer, scale=scale, n_bins=n_bins)
-    else:
-        data = to_table(table, layer)
-    return data, read_design(data, samples, **options), scale
 
 
 def _paths(sources: dict[str, Any]) -> dict[str, list[str]]:

@@ -5,16 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from infotide._wording import list_some
 from infotide.analysis._folder import read_record
-from infotide.data import read_design, read_table
-from infotide.data._cells import list_some, to_numbers
-from infotide.data._text import FilePath
+from infotide.data import FilePath, read_design, read_table
 
 
 def read_centers(source: FilePath | pd.DataFrame) -> pd.DataFrame:
     """Return clusters x points, in the order of the clusters' numbers."""
     centers = source if isinstance(source, pd.DataFrame) else read_table(source)
-    centers = centers.set_axis(to_numbers(pd.Series(centers.index), ".")[0]).sort_index()
+    centers = centers.set_axis(pd.to_numeric(centers.index, errors="coerce")).sort_index()
     profiles = (centers >= 0).all(axis=None) and (centers.sum(axis=1) > 0).all()
     if centers.index.tolist() != list(range(len(centers))) or not profiles:
         raise ValueError(

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from infotide import cluster
 from infotide._validation import check_integer
 from infotide.analysis._conditions import Layout
-from infotide.cluster._validity import MAX_COMPARED_CLUSTERS
 
 # Real data have many partitions of nearly equal divergence. The best of several maps depends far
 # less on the seed, or on a few genes, than one map does.
@@ -113,6 +112,14 @@ class Clustering:
         return table.assign(**{c: table[c].mask(table[c] < 0) for c in ("cluster", "runner_up")})
 
     @cached_property
+    def fold_changes(self) -> pd.DataFrame:
+        """Each cluster's mean as measured and drawn: log2 of a gene's value over its own mean."""
+        rows = self.layout.rows()
+        means = rows.div(rows.mean(axis=1), axis=0).groupby(self.labels).mean()
+        with np.errstate(divide="ignore"):
+            return np.log2(means).reindex(self.centers.index)
+
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """``size``, ``n_core``, ``divergence``, ``stability`` and any ``replicate_agreement``."""
         groups, index = self.assignments.groupby("cluster"), self.centers.index
@@ -141,10 +148,11 @@ class Clustering:
 
     @cached_property
     def _replicates(self) -> cluster.ReplicateAgreement | None:
-        if (halves := self.layout.halves()) is None:
+        if not (halves := self.layout.prepared.halves()):
             return None
+        first, second = map(self.layout.profiles, halves)
         try:
-            return cluster.replicate_agreement(*halves, self.centers, **self._run)
+            return cluster.replicate_agreement(first, second, self.centers, **self._run)
         except ValueError:  # gaps leave no gene with a profile in both halves
             return None
 
@@ -154,13 +162,14 @@ class Clustering:
 
 
 def _validity(values: NDArray[np.float64], labels: NDArray[Any]) -> dict[str, float]:
-    if not 2 <= len(set(labels.tolist()) - {-1}) <= MAX_COMPARED_CLUSTERS:
+    try:
+        return {
+            "davies_bouldin_kl": cluster.davies_bouldin(values, labels, "kl"),
+            "davies_bouldin_euclidean": cluster.davies_bouldin(values, labels, "euclidean"),
+            "silhouette": cluster.silhouette(values, labels),
+        }
+    except ValueError:  # one cluster, or too many to compare
         return {}
-    return {
-        "davies_bouldin_kl": cluster.davies_bouldin(values, labels, "kl"),
-        "davies_bouldin_euclidean": cluster.davies_bouldin(values, labels, "euclidean"),
-        "silhouette": cluster.silhouette(values, labels),
-    }
 
 
 def _baseline(values: NDArray[np.float64], labels: NDArray[Any]) -> dict[str, Any] | None:
@@ -182,7 +191,7 @@ def _baseline(values: NDArray[np.float64], labels: NDArray[Any]) -> dict[str, An
 
 
 def _enough_rows(layout: Layout, n_clusters: int) -> pd.DataFrame:
-    profiles, status = layout.rows(), layout.prepared.status
+    profiles, status = layout.profiles(), layout.prepared.status
     if len(profiles) < n_clusters:
         counts = ", ".join(f"{n:,} {name}" for name, n in status.value_counts().items())
         raise ValueError(

@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from infotide.data import Prepared
-from infotide.data._prepare import average_points
 
 
 @dataclass(frozen=True)
@@ -47,28 +46,14 @@ class Layout:
         return cls(prepared, pd.DataFrame({"condition": "", "time": times}, labels), blocks)
 
     def rows(self, values: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Return the kept genes' profiles, from the prepared values or from others like them."""
+        """Return the kept genes' rows, from the prepared values or from others like them."""
         kept = self.prepared.values[self.prepared.kept] if values is None else values
         parts = [kept.iloc[:, b].set_axis(self.points.index, axis=1) for b in self.blocks.values()]
-        return self.prepared.to_profiles(pd.concat(parts))
+        return pd.concat(parts)
 
-    def halves(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        """Return the rows from alternate replicates, if most points have replicates."""
-        prepared = self.prepared
-        samples = prepared.samples[prepared.kept]
-        by_point = prepared.design.samples.groupby("point", sort=False)
-        turn, alone = by_point.cumcount().to_numpy(), by_point["time"].transform("size") == 1
-        if 2 * alone.sum() > by_point.ngroups:
-            return None
-        halves = []
-        for parity in (0, 1):
-            # A point with one sample is a gap in both halves, since sharing it would flatter them.
-            values = np.where((turn % 2 == parity) & ~alone, samples, np.nan)
-            means = average_points(
-                values, by_point.ngroup().to_numpy(), prepared.parameters["scale"]
-            )
-            halves.append(self.rows(pd.DataFrame(means, samples.index)))
-        return halves[0], halves[1]
+    def profiles(self, values: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Return the `rows` as they are clustered, after equalising."""
+        return self.prepared.equalized(self.rows(values))
 
     def by_gene(self, assignments: pd.DataFrame) -> pd.DataFrame:
         """Turn a table with one row for each profile into one with a row for each input gene."""

@@ -12,8 +12,6 @@ from matplotlib.figure import Figure
 
 from infotide import plot
 from infotide.analysis import _prose as prose
-from infotide.plot._clusters import MOST_PANELS
-from infotide.plot._profiles import fold_changes, log_folds, series
 from infotide.report import GeneSearch, Picture, Section, render
 
 if TYPE_CHECKING:
@@ -58,13 +56,8 @@ def write_figures(result: "Result", folder: Path, format: str = "png") -> None:
 
 
 def _clusters(result: "Result", draw: Draw) -> list[Any]:
-    clustering, prepared = result.clustering, result.prepared
-    # Real fold changes are drawn, even if amplitudes were equalised for clustering.
-    kept = prepared.values.to_numpy()[prepared.kept]
-    data = (
-        np.vstack([kept[:, block] for block in clustering.layout.blocks.values()]),
-        clustering.labels,
-    )
+    clustering = result.clustering
+    data = clustering.layout.rows().to_numpy(), clustering.labels
     how = {
         "times": clustering.layout.points["time"],
         "conditions": clustering.layout.points["condition"],
@@ -72,7 +65,7 @@ def _clusters(result: "Result", draw: Draw) -> list[Any]:
         "unit": prose.unit(result),
     }
     blocks: list[Any] = []
-    if len(result.centers) <= MOST_PANELS:
+    if len(result.centers) <= plot.MOST_PANELS:
         blocks.append(draw("clusters", prose.PANELS, plot.cluster_panels, *data, **how))
     blocks += [prose.CLUSTER_TABLE, result.clusters.reset_index()]
     return [*blocks, draw("heatmap", prose.HEATMAP, plot.heatmap, *data, **how)]
@@ -134,12 +127,12 @@ def _last_pair(course: "Course") -> pd.DataFrame:
 def _search(result: "Result") -> GeneSearch:
     prepared, clustering = result.prepared, result.clustering
     points, blocks = prepared.design.points, clustering.layout.blocks
-    values = prepared.values.to_numpy()
-    logs = np.full(values.shape, np.nan)
+    folds = np.full(prepared.values.shape, np.nan)
     for block in blocks.values():
-        logs[:, block] = log_folds(fold_changes(values[:, block]))
-    times, conditions = series(points["time"], points["condition"], len(points))
-    clusters = np.full((len(values), len(conditions)), -1)
+        values = prepared.values.iloc[:, block]
+        folds[:, block] = values.div(values.mean(axis=1), axis=0)
+    times, conditions = points["time"].to_numpy(), points.groupby("condition", sort=False).indices
+    clusters = np.full((len(folds), len(conditions)), -1)
     clusters[prepared.kept] = clustering.labels.reshape(len(blocks), -1).T
 
     names = result.annotations.select_dtypes(exclude="number").iloc[:, :3]
@@ -147,5 +140,5 @@ def _search(result: "Result") -> GeneSearch:
     table = pd.concat([names.set_axis(findings.index), findings], axis=1)
     table = table.reset_index(allow_duplicates=True)
     return GeneSearch(
-        table, 1 + names.shape[1], logs, clusters, times, conditions, prose.unit(result)
+        table, 1 + names.shape[1], folds, clusters, times, conditions, prose.unit(result)
     )

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from infotide.data._text import FilePath
+from infotide.data import FilePath
 
 FORMAT_VERSION = 1
 RECORD = "run.json"

@@ -6,9 +6,8 @@ from os import PathLike
 
 import pandas as pd
 
-from infotide.data import read_gene_sets
-from infotide.data._cells import list_some
-from infotide.data._text import FilePath
+from infotide._wording import list_some
+from infotide.data import FilePath, read_gene_sets
 
 GeneSets = FilePath | Iterable[FilePath] | Mapping[str, Iterable[str]]
 

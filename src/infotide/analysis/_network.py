@@ -8,9 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from infotide.analysis._folder import result_folder
-from infotide.data import Prepared, load_table, prepare, read_design, write_table
-from infotide.data._gene_lists import find_listed, read_gene_list
-from infotide.data._text import FilePath
+from infotide.data import (
+    FilePath,
+    Prepared,
+    find_listed,
+    load_table,
+    prepare,
+    read_design,
+    write_table,
+)
 from infotide.network import MINetwork
 
 _SUMMARY_FDR = 0.05
@@ -46,7 +52,7 @@ def write_network(
         notes = [note for note in notes if "equal steps" not in note]
     if regulators is not None:
         ids = prepared.samples.index
-        network.set_params(regulators=ids[find_listed(ids, read_gene_list(regulators), notes)])
+        network.set_params(regulators=ids[find_listed(ids, regulators, notes)])
     network.fit(
         _expression(prepared),
         **{name: column.to_numpy() for name, column in course.items()},

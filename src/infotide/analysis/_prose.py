@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from infotide.data._cells import list_some
+from infotide._wording import list_some
 
 if TYPE_CHECKING:
     from infotide.analysis._result import Result
     from infotide.analysis._temporal import Course
 
 PANELS = (
-    "Each cluster's mean (thick) and its genes, darker where membership is higher, each "
-    "over its own mean. A large "
-    "cluster is shown by a spread of its genes, and each panel has its own scale."
+    "Each cluster's mean (thick) and its genes, darker where membership is higher. Values are as "
+    "measured, not equalised, and each gene is over its own mean. A large cluster is shown by a "
+    "spread of its genes, and each panel has its own scale."
 )
 CLUSTER_TABLE = (
     "Membership is a score, not a probability; core genes are clearly nearer to their own centre "
@@ -104,12 +104,7 @@ def describe_course(course: "Course", unit: str) -> str:
     if course.period and mi.period_interval_ and course.period == mi.period_:
         period, low, high = f"{course.period:.3g} {unit}".strip(), *mi.period_interval_
         sentences.append(f"The period is {period} (95% interval {low:.3g} to {high:.3g}).")
-    if course.period == mi.period_:
-        sentences.append(mi.period_note_)
-    else:
-        sentences.append(f"The period was given as {course.period:g} {unit}".strip() + ".")
-    if len(mi.outlier_samples_):
-        sentences.append(f"Unlike their neighbours in time: {list_some(mi.outlier_samples_)}.")
+    sentences += course.notes
     if len(mi.outliers_):
         sentences.append(
             f"Outlying genes that sway correlation, but not information: {list_some(mi.outliers_)}."

@@ -10,15 +10,12 @@ import numpy as np
 import pandas as pd
 
 from infotide._validation import check_option
+from infotide._wording import counted, list_some
 from infotide.analysis import _temporal
 from infotide.analysis._clustering import Clustering
 from infotide.analysis._folder import read_record, result_folder
 from infotide.analysis._temporal import Course
-from infotide.data import Prepared, write_table
-from infotide.data._cells import list_some
-from infotide.data._prepare import KEPT
-from infotide.data._text import FilePath
-from infotide.data._write import write_list, write_workbook
+from infotide.data import FilePath, Prepared, write_list, write_table, write_workbook
 
 _EXACT_TABLES = ("centers", "prepared")  # these are read back, so they keep every digit
 
@@ -64,7 +61,7 @@ class Result:
 
     @property
     def centers(self) -> pd.DataFrame:
-        """Each cluster's mean profile, clusters x points. A row sums to one."""
+        """Each cluster's mean equalised profile, clusters x points. A row sums to one."""
         return self.clustering.centers
 
     @property
@@ -133,15 +130,14 @@ class Result:
         samples = prepared.design.samples.set_index("sample")
         if prepared.size_factors is not None:
             samples["size_factor"] = prepared.size_factors.to_numpy()
-        profiles, blocks = (
-            self.clustering.profiles.rename_axis("gene"),
-            self.clustering.layout.blocks,
-        )
+        profiles = self.clustering.profiles.rename_axis("gene")
+        blocks = self.clustering.layout.blocks
         if len(blocks) > 1:
             profiles = profiles.assign(condition=np.repeat(list(blocks), prepared.kept.sum()))
         tables = {
             "genes": self.genes,
             "centers": self.centers,
+            "fold_changes": self.clustering.fold_changes,
             "clusters": self.clusters,
             "k_scan": self.clustering.scan,
             "enrichment": None if self.enrichment is None else self.enrichment.set_index("cluster"),
@@ -224,22 +220,25 @@ class Result:
             write_workbook(tables, folder / "results.xlsx")
 
     def _write_report(self, folder: Path, format: str) -> None:
-        from infotide.analysis.figures import write_figures  # matplotlib is slow to load
+        from infotide.analysis._figures import write_figures  # matplotlib is slow to load
 
         write_figures(self, folder, format)
 
     def __repr__(self) -> str:
         prepared, genes = self.prepared, self.findings
         counts = prepared.status.value_counts()
-        left_out = ", ".join(f"{n:,} {status}" for status, n in counts.drop(KEPT).items())
+        left_out = ", ".join(f"{n:,} {status}" for status, n in counts.drop("kept").items())
         used = list_some(prepared.design.samples["sample"], 8)
         sizes = self.clusters["size"]
         lines = [
-            f"Read {len(genes):,} genes x {prepared.samples.shape[1]} samples, "
+            f"Read {counted(len(genes), 'gene')} x {prepared.samples.shape[1]} samples, "
             f"as {self.parameters['scale']}: {used}.",
             *(f"  {line}" for line in str(prepared.design).splitlines()),
-            f"Clustered {counts[KEPT]:,} genes into {len(sizes)} clusters of "
-            f"{sizes.min():,} to {sizes.max():,}." + f" Left out: {left_out}." * bool(left_out),
+            *(f"  {note}" for note in prepared.design.notes),
+            f"Clustered {counted(counts['kept'], 'gene')} into {counted(len(sizes), 'cluster')}"
+            + f" of {sizes.min():,} to {sizes.max():,}" * (len(sizes) > 1)
+            + f". Left out: {left_out}" * bool(left_out)
+            + ".",
         ]
         if "switches" in genes:
             lines.append(f"{genes['switches'].sum():,} genes switch cluster between conditions.")
@@ -258,4 +257,5 @@ class Result:
         if self.enrichment is not None:
             enriched = self.enrichment.loc[self.enrichment["q_value"] <= 0.05, "gene_set"].nunique()
             lines.append(f"{enriched:,} gene sets are enriched at a false discovery rate of 5%.")
-        return "\n".join([*lines, "", "Notes:", *(f"- {note}" for note in self.notes)])
+        notes = [f"- {note}" for note in self.notes if note not in prepared.design.notes]
+        return "\n".join([*lines, "", "Notes:", *notes])

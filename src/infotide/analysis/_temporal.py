@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from infotide._wording import list_some
 from infotide.data import Prepared
-from infotide.data._cells import list_some
 from infotide.temporal import TemporalMI, TemporalPatterns
 
 _MOST_SAMPLES = 1000
@@ -81,8 +81,7 @@ def fit_courses(
             if len(times) > _MOST_SAMPLES:
                 raise ValueError(f"The run compares at most {_MOST_SAMPLES:,} samples.")
             mi = TemporalMI(method, n_jobs=n_jobs, random_state=seed).fit(values, times=times)
-            if period is None:
-                notes.append(mi.period_note_)
+            notes.append(f"The period was given as {period:g}." if period else mi.period_note_)
             if len(mi.outlier_samples_):
                 notes.append(f"Unlike their neighbours in time: {list_some(mi.outlier_samples_)}.")
         except ValueError as error:

@@ -54,7 +54,7 @@ def network(table: str, output: str, top_k: int | None, seed: int, **options: An
     Writes edges.tsv for Cytoscape or NetworkX, genes.tsv, a sparse matrix and run.json.
     """
     with working() as step:
-        from infotide.analysis._network import write_network
+        from infotide.analysis import write_network
         from infotide.network import MINetwork
 
         settings = {name: options.pop(name) for name in ("algorithm", "fdr", "lag", "n_jobs")}

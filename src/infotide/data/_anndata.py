@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from infotide._validation import as_floats, check_integer
-from infotide.data._cells import list_some
+from infotide._wording import list_some
 from infotide.data._design import Design, build_design, read_design
 from infotide.data._layout import check_size
 from infotide.data._names import common_unit, parse_time

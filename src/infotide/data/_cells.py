@@ -68,10 +68,3 @@ def _other(mark: str) -> str:
 
 def _grouped(mark: str) -> str:
     return rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
-
-
-def list_some(names: Iterable[object], limit: int = 6) -> str:
-    """List the first few names for a message."""
-    names = list(names)
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(repr(str(name)[:80]) for name in names[:limit]) + more

@@ -1,7 +1,7 @@
 """The design of an experiment: each sample's time, condition and replicate."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -9,13 +9,16 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from infotide.data._cells import list_some
-from infotide.data._names import Sample, common_unit, parse_names, parse_time
+from infotide._wording import counted, list_some
+from infotide.data._names import Sample, check_one_clock, common_unit, parse_names, parse_time
 from infotide.data._sheet import read_sheet
 from infotide.data._table import Table, load_table
 from infotide.data._text import FilePath
 
 _BASELINE = re.compile(r"(?<![a-z])(pre|baseline|control|ctrl|untreated|mock)(?![a-z])", re.I)
+_AVERAGES = {"mean", "avg", "average", "median"}
+_STATISTICS = {"stdev", "stderr", "logfc", "log2fc", "lfc", "padj", "pval", "pvalue", "qval", "fdr"}
+_DOUBTFUL = {"sd", "std", "se", "sem", "fc"}  # SD is also short days, and std a standard diet
 _FIELDS = ["time", "unit", "condition", "replicate"]
 
 
@@ -61,12 +64,12 @@ class Design:
     def __str__(self) -> str:
         lines = []
         for condition, points in self.points.groupby("condition", sort=False):
-            times = [f"{time:.4g}" for time in points["time"]]
+            times = [f"{time:.6g}" for time in points["time"]]
             shown = ", ".join(times if len(times) <= 24 else [*times[:6], "...", times[-1]])
             low, high = points["n_replicates"].agg(["min", "max"])
             counts = f"; {low}{f' to {high}' * (high > low)} replicates" if high > 1 else ""
-            kind = "times" if self.timed else "equal steps"
-            line = f"{len(times)} {kind} ({shown} {self.unit}".rstrip() + f"){counts}"
+            kind = "time" if self.timed else "equal step"
+            line = f"{counted(len(times), kind)} ({shown} {self.unit}".rstrip() + f"){counts}"
             lines.append(f"{condition}: {line}" if condition else line)
         return "\n".join(lines)
 
@@ -126,14 +129,16 @@ def read_design(
     else:
         if times is None and table.times:
             times = [table.times[position] for position in chosen]
-        reason = "are not named like the samples (--columns includes them)"
+        reason = "are not named like the samples (--columns '*' takes all)"
         if times is not None:
             found = _from_times(times, names, chosen)
         else:
             found = _from_names(names, chosen, asked=columns is not None)
+            if found["time"].notna().all():
+                check_one_clock([names[position] for position in found.index])
+            _check_orientation(table.values.index, found)
     timed = found["time"].notna().all()
     if not timed:
-        _check_orientation(table.values.index)
         found["time"] = np.arange(len(found), dtype=float)
         notes.append(
             "The names do not give every column a time, so the columns are taken as equal steps "
@@ -172,10 +177,18 @@ def _unify_spellings(conditions: pd.Series, times: pd.Series) -> pd.Series:
     return conditions.where(whole, usual)
 
 
-def _check_orientation(ids: pd.Index) -> None:
+def _check_orientation(ids: pd.Index, found: pd.DataFrame) -> None:
+    """Refuse rows that are named as samples, unless the columns make the better time course."""
     rows = parse_names(ids[:50].tolist())
-    timed = all(row and row.explicit for row in rows) and len({row.time for row in rows if row}) > 2
-    if (timed and len(ids) < 500) or re.fullmatch(r"time.*|samples?", str(ids.name), re.I):
+    marked = all(row and row.explicit for row in rows) and len({r.time for r in rows if r}) > 2
+    corner = str(ids.name).casefold()
+    if found["time"].isna().any():
+        transposed = (marked and len(ids) < 500) or bool(re.match("time|samples?$", corner))
+    else:  # genes named G1, G2 and so on pass for a course
+        numbered = (found["unit"] == "").all() and (found["condition"] != "").all()
+        listed = corner.startswith("time") and all(row and not row.condition for row in rows)
+        transposed = numbered and (listed or (marked and len(ids) < len(found)))
+    if transposed:
         raise ValueError(
             f"The rows ({list_some(ids[:3])}) are named like samples, and the columns are not. "
             "Transpose the table so that genes are in rows, or give --times if they already are."
@@ -208,6 +221,7 @@ def _from_times(
     times: str | Sequence[float | str], names: list[str], chosen: list[int]
 ) -> pd.DataFrame:
     cells = times.split(",") if isinstance(times, str) else list(map(str, times))
+    check_one_clock(cells)
     if len(cells) != len(chosen):
         fitting = _from_names(names, chosen, asked=False).index
         if len(cells) != len(fitting):
@@ -229,6 +243,10 @@ def _from_times(
 def _from_names(names: list[str], chosen: list[int], asked: bool) -> pd.DataFrame:
     """Read the names. Unless they were asked for, leave out those that do not fit the rest."""
     parsed = dict(zip(chosen, parse_names([names[i] for i in chosen]), strict=True))
+    if not asked:
+        summaries = _find_summaries({i: sample for i, sample in parsed.items() if sample})
+        chosen = [i for i in chosen if i not in summaries]
+        parsed = {i: parsed[i] for i in chosen}
     timed = _without_strays({i: sample for i, sample in parsed.items() if sample})
     if len(timed) == len(chosen) or (2 * len(timed) > len(chosen) and not asked):
         if baseline := [names[i] for i in chosen if i not in timed and _BASELINE.search(names[i])]:
@@ -241,6 +259,21 @@ def _from_names(names: list[str], chosen: list[int], asked: bool) -> pd.DataFram
     if not asked and 3 * len(numbered) >= 2 * len(chosen):
         chosen = numbered
     return pd.DataFrame([(np.nan, "", "", "")] * len(chosen), chosen, _FIELDS)
+
+
+def _find_summaries(samples: dict[int, Sample]) -> set[int]:
+    """Find names such as ``mean_2h`` and ``padj_2h``, which have a time but are no samples."""
+    words = {i: set(sample.condition.casefold().split("_")) for i, sample in samples.items()}
+    sizes = Counter(sample.condition for sample in samples.values())
+    averages = {i for i in samples if words[i] & _AVERAGES}
+    summaries = {
+        i
+        for i, sample in samples.items()
+        if words[i] & _STATISTICS
+        or (words[i] & _DOUBTFUL and (averages or sizes[sample.condition] == 1))
+    }
+    # Averages are the data where there is nothing else, and so are fold changes.
+    return next((s for s in (summaries | averages, summaries) if len(s) < len(samples)), set())
 
 
 def _without_strays(samples: dict[int, Sample]) -> dict[int, Sample]:

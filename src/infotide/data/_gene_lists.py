@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from infotide.data._cells import list_some, unescape_formulas
+from infotide._wording import list_some
+from infotide.data._cells import unescape_formulas
 from infotide.data._text import (
     FilePath,
     find_separator,
@@ -61,7 +62,7 @@ def read_gene_sets(*paths: FilePath) -> dict[str, list[str]]:
     return sets
 
 
-def read_gene_list(path: FilePath) -> list[str]:
+def _read_gene_list(path: FilePath) -> list[str]:
     """Read ids from the first column of a file."""
     with reading(path) as file:
         lines = split_lines(read_text(file)[0])
@@ -73,7 +74,7 @@ def find_listed(
     ids: pd.Index, genes: FilePath | Iterable[str], notes: list[str]
 ) -> NDArray[np.bool_]:
     """Tell which ids are in a list, ignoring case where it must. Note those that are not found."""
-    wanted = read_gene_list(genes) if isinstance(genes, str | PathLike) else list(map(str, genes))
+    wanted = _read_gene_list(genes) if isinstance(genes, str | PathLike) else list(map(str, genes))
     folded = ids.str.casefold()
     exact, known = set(ids), set(folded)
     listed = ids.isin(wanted) | folded.isin([g.casefold() for g in wanted if g not in exact])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -38,8 +38,20 @@ _TIME_FORMS = [
     _regex(rf"{_START}(?P<unit>zt|ct|day|week|month|hour|min)[ _.-]?{_NUMBER}{_END}"),
     _regex(rf"{_START}(?P<unit>{_MARK}){_NUMBER}{_END}"),
 ]
-_EXPONENT = _regex(r"(?<![\d.])\d(?:\.\d+)?e[-+]\d\d?(?!\d)|^\d(?:\.\d+)?e\d\d?$")  # 1e+05
-_HOURS_AND_MINUTES = _regex(r"(?<![\d.])(\d+) ?h ?(\d\d) ?(?:min|m)(?![a-z\d])")
+# Other spellings of a time, and the plain form of each: 1e+05, 0p5h, 04:30 and 1h30min.
+_REWRITES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
+    (
+        _regex(r"(?<![\d.])\d(?:\.\d+)?e[-+]\d\d?(?!\d)|^\d(?:\.\d+)?e\d\d?$"),
+        lambda m: format(Decimal(m[0]), "f"),
+    ),
+    (_regex(r"(?<![\d.])(\d+)p(\d+)(?=h|min|d)"), lambda m: f"{m[1]}.{m[2]}"),
+    (_regex(r"^(\d+):(\d\d)(?::00)?$"), lambda m: f"{int(m[1]) + int(m[2]) / 60}h"),
+    (
+        _regex(r"(?<![\d.])(\d+) ?h ?(\d\d) ?(?:min|m)(?![a-z\d])"),
+        lambda m: f"{60 * int(m[1]) + int(m[2])}min",
+    ),
+]
+_DATE = _regex(r"(?<!\d)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?")
 _LETTER_MARK = _regex(rf"{_START}[dhwepx]$")  # D3, E12.5, and the X that R puts before a digit
 _REPLICATE = _regex(rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}")
 _SAMPLE_ID = _regex(
@@ -74,7 +86,7 @@ def parse_time(text: str) -> tuple[float, str]:
         return sum(int(n or 0) / 60**i for i, n in enumerate(clock.groups())), "h"
     if letter := re.fullmatch(rf"([dhwep])({_DIGITS})", text, re.I):
         return _number(letter[2]), UNITS.get(letter[1].lower(), "")
-    sample = _marked_time(text[:_LONGEST_NAME])
+    sample = _marked_time(_rewritten(text[:_LONGEST_NAME]))
     if sample is None or sample.condition or sample.replicate:
         raise ValueError(f"{text!r} is not a time. Write a number, as in 15, 15min, 2h or ZT4.")
     return sample.time, sample.unit
@@ -102,8 +114,8 @@ def common_unit(times: Sequence[tuple[float, str]]) -> tuple[list[float], str]:
 
 def parse_names(names: Sequence[str]) -> list[Sample | None]:
     """Return what each name says, or None for a name that holds no time."""
-    texts = [_EXPONENT.sub(_written_out, stem(name[-_LONGEST_NAME:])) for name in names]
-    texts = _without_distractions(texts)
+    texts = [_rewritten(stem(_DATE.sub("", name[-_LONGEST_NAME:]))) for name in names]
+    texts = _without_distractions(_mark_numbered_copies(texts))
     samples = [_marked_time(text) for text in texts]
     forms: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
     replicates = {}
@@ -120,6 +132,36 @@ def parse_names(names: Sequence[str]) -> list[Sample | None]:
     return _drop_sample_ids(samples)
 
 
+def check_one_clock(texts: Sequence[str]) -> None:
+    """Refuse embryonic days beside postnatal ones, which only the day of birth can put in order."""
+    stages = [re.search(r"(?<![A-Za-z\d])([EP])\d", text) for text in texts]
+    if all(stages) and len({stage[1] for stage in stages if stage}) > 1:
+        raise ValueError(
+            "The times count from both conception (E) and birth (P). "
+            "Give them on one clock, with --times or a sample sheet."
+        )
+
+
+def _rewritten(text: str) -> str:
+    for pattern, plain in _REWRITES:
+        text = pattern.sub(plain, text)
+    return text
+
+
+def _mark_numbered_copies(texts: list[str]) -> list[str]:
+    """Read ``0, 0.1, 15, 15.1`` as replicates, which is how R and pandas rename repeats."""
+    parts = [
+        (m[1], int(m[2])) if (m := re.fullmatch(r"(.*\d)\.([1-6])", t)) else (t, 0) for t in texts
+    ]
+    copies = defaultdict(set)
+    for base, number in parts:
+        copies[base].add(number)
+    runs = (min(c) <= 1 and len(c) == max(c) - min(c) + 1 > 1 for c in copies.values())
+    return (
+        [f"{base}_r{number}" for base, number in parts] if len(copies) > 1 and all(runs) else texts
+    )
+
+
 def _without_distractions(texts: list[str]) -> list[str]:
     """Remove numbers that are no times: accessions, and words in every name, such as T47D."""
     ids = Counter(match for text in set(texts) for match in _SAMPLE_ID.findall(text))
@@ -133,7 +175,6 @@ def _without_distractions(texts: list[str]) -> list[str]:
 
 def _marked_time(text: str) -> Sample | None:
     """Read a name whose time has a unit or a mark."""
-    text = _HOURS_AND_MINUTES.sub(lambda m: f"{60 * int(m[1]) + int(m[2])}min", text)
     text, replicate = _take_replicate(text)
     matches = next(filter(None, (list(form.finditer(text)) for form in _TIME_FORMS)), [])
     if len(matches) != 1:
@@ -192,10 +233,6 @@ def _drop_sample_ids(samples: list[Sample | None]) -> list[Sample | None]:
 def _take_replicate(text: str) -> tuple[str, str]:
     match = _REPLICATE.search(text)
     return (text[: match.start()] + text[match.end() :], match[1]) if match else (text, "")
-
-
-def _written_out(number: re.Match[str]) -> str:
-    return format(Decimal(number[0]), "f")
 
 
 def _number(text: str) -> float:

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from infotide.data._cells import list_some
+from infotide._wording import list_some
 
 _PRIOR_DOF = 4  # weight of the variance trend against a gene's own variance
 _GENES_PER_BIN = 200

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from infotide._wording import counted, list_some
 from infotide.data import _normalize
-from infotide.data._cells import list_some
 from infotide.data._design import Design, read_design
 from infotide.data._gene_lists import find_listed
 from infotide.data._scale import LOG_BASES, settle_scale
@@ -18,7 +18,6 @@ from infotide.data._text import FilePath
 
 Floats = NDArray[np.float64]
 
-KEPT = "kept"
 _FEWEST_READS = 10
 _PEAK_OVER_MEAN = 5  # a gene that is on at one time only passes by its peak
 _FEWEST_CHANGING = 50
@@ -58,10 +57,22 @@ class Prepared:
     @property
     def kept(self) -> NDArray[np.bool_]:
         """Which genes have a row in `profiles`."""
-        return (self.status == KEPT).to_numpy()
+        return (self.status == "kept").to_numpy()
 
-    def to_profiles(self, values: pd.DataFrame) -> pd.DataFrame:
-        """Shape other values, such as one replicate's, as `profiles` were shaped."""
+    def halves(self) -> list[pd.DataFrame]:
+        """Return the kept genes' `values` from alternate replicates, if most points have some."""
+        samples = self.samples[self.kept]
+        by_point = self.design.samples.groupby("point", sort=False)
+        turn, alone = by_point.cumcount().to_numpy(), by_point["time"].transform("size") == 1
+        if 2 * alone.sum() > by_point.ngroups:
+            return []
+        # A point with one sample is a gap in both halves, since sharing it would flatter them.
+        halves = (np.where((turn % 2 == parity) & ~alone, samples, np.nan) for parity in (0, 1))
+        points, scale = by_point.ngroup().to_numpy(), self.parameters["scale"]
+        return [pd.DataFrame(_average_points(h, points, scale), samples.index) for h in halves]
+
+    def equalized(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Equalise other values, such as one replicate's, as `profiles` were."""
         return _equalize(values, self.parameters["equalize"])
 
 
@@ -139,7 +150,7 @@ def prepare(
     raw = table.values.iloc[:, _positions(table.values, design)]
     scale, notes = settle_scale(raw.to_numpy(), scale)
 
-    linear = _to_linear(raw.to_numpy(), scale, notes)
+    linear = _to_linear(raw, scale, notes)
     factors = _choose_factors(raw, design, scale, size_factors)
     scaled = linear if factors is None else linear / factors.to_numpy()
     # What a read of each library is worth after scaling.
@@ -147,7 +158,7 @@ def prepare(
     one_read = table.one_read or _one_read(scaled, scale, reads)
     min_level = _FEWEST_READS * one_read if min_level is None else min_level
     pseudocount = one_read if pseudocount is None else pseudocount
-    means = average_points(scaled, points, scale)
+    means = _average_points(scaled, points, scale)
     samples, values = scaled + pseudocount, means + pseudocount
 
     status = _filter(
@@ -156,7 +167,7 @@ def prepare(
     if genes is not None:
         status[~find_listed(raw.index, genes, notes)] = "not_listed"
     elif flat_fdr < 1:
-        rows = np.flatnonzero((status == KEPT) | (status == "flat"))
+        rows = np.flatnonzero((status == "kept") | (status == "flat"))
         if len(point_names) < len(points):
             p_values = _normalize.change_p_values(samples[rows], points)
             _mark_unchanging(status, rows, p_values, flat_fdr, notes)
@@ -175,7 +186,7 @@ def prepare(
         "equalize": equalize,
     }
     return Prepared(
-        profiles=_equalize(frame[status == KEPT], equalize),
+        profiles=_equalize(frame[status == "kept"], equalize),
         values=frame,
         samples=pd.DataFrame(samples, raw.index, raw.columns, copy=False),
         status=pd.Series(status, raw.index, name="status"),
@@ -186,7 +197,7 @@ def prepare(
     )
 
 
-def average_points(samples: Floats, points: NDArray[np.intp], scale: str) -> Floats:
+def _average_points(samples: Floats, points: NDArray[np.intp], scale: str) -> Floats:
     """Average the observed samples of each point. `points` numbers them from 0, in order."""
     starts = np.flatnonzero(np.diff(points, prepend=-1))
     if len(starts) == len(points):
@@ -212,13 +223,21 @@ def _positions(values: pd.DataFrame, design: Design) -> NDArray[np.intp]:
     return values.columns.get_indexer(names) if values.columns.is_unique else names.index.to_numpy()
 
 
-def _to_linear(values: Floats, scale: str, notes: list[str]) -> Floats:
+def _to_linear(raw: pd.DataFrame, scale: str, notes: list[str]) -> Floats:
+    values = raw.to_numpy()
     if scale in LOG_BASES:
         return np.exp(values * np.log(LOG_BASES[scale]))
-    if n_negative := np.count_nonzero(values < 0):
-        notes.append(f"{n_negative:,} negative intensities are below detection, and were set to 0.")
-        return np.maximum(values, 0)
-    return values
+    if not (lit := (values > 0).any(axis=0)).all():
+        notes.append(f"Nothing is above zero in {list_some(raw.columns[~lit])}. Did it fail?")
+    if not (negative := values < 0).any():
+        return values
+    genes = list_some(raw.index[negative.any(axis=1)], 3)
+    if scale == "counts":
+        raise ValueError(f"Counts cannot be negative, as in {genes}. Write NA for a gap.")
+    notes.append(
+        f"Set {counted(negative.sum(), 'negative value')} to 0, as below detection ({genes})."
+    )
+    return np.maximum(values, 0)
 
 
 def _choose_factors(raw: pd.DataFrame, design: Design, scale: str, given: Any) -> pd.Series | None:
@@ -257,7 +276,7 @@ def _filter(
         "flat": peak + pseudocount < min_fold * (trough + pseudocount),
     }
     codes = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
-    return np.array([*reasons, KEPT], object)[codes]
+    return np.array([*reasons, "kept"], object)[codes]
 
 
 def _mark_unchanging(

@@ -23,6 +23,13 @@ _LOOKS = {
     "--scale linear for TPM, FPKM or intensities",
     "unclear": "either small abundances (--scale linear) or logarithms (--scale log2 or ln)",
 }
+_IF_YOU_ARE_SURE = {
+    ("linear", "logs"): " If they are linear, multiply the table by 100, which changes no shape.",
+    **{
+        (scale, "ratios"): " If they are logarithms, subtract 1 from all, which changes no shape."
+        for scale in LOG_BASES
+    },
+}
 
 
 def settle_scale(values: NDArray[np.float64], scale: str | None) -> tuple[str, list[str]]:
@@ -32,7 +39,8 @@ def settle_scale(values: NDArray[np.float64], scale: str | None) -> tuple[str, l
     low, high = np.nanmin(values), np.nanmax(values)
     if max(high, -low) > _LARGEST_VALUE:
         raise ValueError(f"The values reach {max(high, -low):.3g}. Divide the table by a constant.")
-    if scale is None and low >= 0 and not (values > np.floor(values)).any():
+    whole = low >= 0 and not (values > np.floor(values)).any()
+    if scale is None and whole:
         return "counts", ["All values are non-negative whole numbers, so they are taken as counts."]
 
     looks = _looks_like(values, low, high)
@@ -43,12 +51,12 @@ def settle_scale(values: NDArray[np.float64], scale: str | None) -> tuple[str, l
         too_wide = max(high, -low) * np.log2(LOG_BASES[scale]) > _LARGEST_LOG2
         contradicted = too_wide or looks == "ratios"
     elif scale == "counts":
-        whole = not (values > np.floor(values)).any()
-        contradicted = low < 0 or (not whole and looks != "abundances")
+        contradicted = looks != "abundances" and not whole
     else:
         contradicted = looks in ("z-scores", "log ratios", "logs")
     if contradicted:
-        raise ValueError(f"The scale cannot be {scale}: {evidence}")
+        hint = _IF_YOU_ARE_SURE.get((scale, looks), "")
+        raise ValueError(f"The scale cannot be {scale}: {evidence}{hint}")
     if looks == "z-scores":
         return scale, ["The rows look like z-scores, so clusters reflect shape and not amplitude."]
     if looks == "unclear" and scale == "linear":

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from infotide.data._cells import MISSING, list_some, unescape_formulas
+from infotide._wording import list_some
+from infotide.data._cells import MISSING, unescape_formulas
 from infotide.data._names import UNITS, parse_time, stem
 from infotide.data._text import FilePath, read_rows, reading
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from infotide._validation import check_option
-from infotide.data._cells import NUMBER, list_some, to_numbers, unescape_formulas
+from infotide._wording import list_some
+from infotide.data._cells import NUMBER, to_numbers, unescape_formulas
 from infotide.data._layout import ID_COLUMN, Cells, check_size, parse_text
 from infotide.data._scale import LOG_BASES
 from infotide.data._text import FilePath, read_text, reading
@@ -105,8 +107,12 @@ def load_table(source: FilePath | pd.DataFrame | Table, sheet: str | None = None
     """Read a file or a DataFrame as `read_table` does, keeping its annotations and notes."""
     if isinstance(source, Table):
         return source
-    if isinstance(source, pd.DataFrame | np.ndarray | list):
+    if isinstance(source, pd.DataFrame | np.ndarray | list | dict):
         return _from_frame(pd.DataFrame(source))
+    if not isinstance(source, str | PathLike):
+        raise ValueError(
+            f"The table is a {type(source).__name__}. Give a path or a DataFrame, genes x samples."
+        )
     with reading(source) as path:
         if path.suffix.lower() in (".parquet", ".pq"):
             return _from_frame(_read_parquet(path))

@@ -6,11 +6,12 @@ It returns the Axes, or an array of them. None changes matplotlib's settings.
 """
 
 from infotide.plot._canvas import save
-from infotide.plot._clusters import cluster_panels, heatmap, k_scan
+from infotide.plot._clusters import MOST_PANELS, cluster_panels, heatmap, k_scan
 from infotide.plot._information import quadtree, quarter_boxes
 from infotide.plot._temporal import lag_profiles, mi_matrix, patterns
 
 __all__ = [
+    "MOST_PANELS",
     "cluster_panels",
     "heatmap",
     "k_scan",

@@ -22,19 +22,19 @@ class GeneSearch(NamedTuple):
         The fields to list, with the gene's id first.
     n_names : int
         How many of the first fields are searched.
-    logs : ndarray of shape (n_genes, n_points)
-        Log2 fold changes, with NaN at gaps.
+    folds : ndarray of shape (n_genes, n_points)
+        Each value over the gene's mean, with NaN at gaps.
     clusters : ndarray of int, of shape (n_genes, n_conditions)
         The gene's cluster in each condition, or -1.
     times : ndarray of shape (n_points,)
     conditions : dict
-        For each condition, its columns of ``logs`` in order of time.
+        For each condition, its columns of ``folds`` in order of time.
     unit : str
     """
 
     table: pd.DataFrame
     n_names: int
-    logs: FloatArray
+    folds: FloatArray
     clusters: np.ndarray
     times: np.ndarray
     conditions: dict[str, np.ndarray]
@@ -42,7 +42,8 @@ class GeneSearch(NamedTuple):
 
     def to_json(self) -> str:
         """Return JSON that is safe inside a script element."""
-        steps = np.clip(np.round(self.logs * _STEPS_PER_DOUBLING), -127, 127)
+        with np.errstate(divide="ignore"):
+            steps = np.clip(np.round(np.log2(self.folds) * _STEPS_PER_DOUBLING), -127, 127)
         packed = np.nan_to_num(steps, nan=_GAP).astype(np.int8)
         panels = [
             {
