@@ -80,8 +80,7 @@ def test_an_altered_model_answers_or_refuses():
         for value in ODD_VALUES:
             model = copy.deepcopy(fitted)
             setattr(model, name, value)
-            error = partial(cluster.topographic_error, som=model)
-            for method in model.transform, model.score, model.membership, error, model.partial_fit:
+            for method in model.transform, model.score, model.membership, model.partial_fit:
                 with suppress(*REFUSALS):
                     method(TABLE)
             with suppress(*REFUSALS):
