@@ -117,7 +117,7 @@ def serial_share(call):
 
 
 def memory():
-    it.KLSOM(2).fit(planted_profiles(10, 3))
+    it.KLSOM(2).fit(pd.DataFrame(planted_profiles(10, 3)))  # does the lazy imports
     for shape, n_nodes in ((60_000, 24), 64), ((1_000_000, 32), 256):
         X = planted_profiles(*shape, np.float32)
         for kind, table in ("array", X), ("DataFrame", pd.DataFrame(np.asfortranarray(X))):

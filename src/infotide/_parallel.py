@@ -18,8 +18,9 @@ Result = TypeVar("Result")
 MAX_THREADS = 256
 
 # A chunk is long enough to hide the hand-over between threads and short enough for Ctrl-C.
-_SHORTEST_CHUNK_NS = 200_000
-_LONGEST_CHUNK_NS = 20_000_000
+_WORTH_SHARING_NS = 400_000
+_SHORT_CHUNK_NS = 500_000
+_LONG_CHUNK_NS = 10_000_000
 _CHUNKS_FOR_BALANCE = 256
 _CHUNKS_PER_THREAD_IN_WAVE = 32
 
@@ -42,18 +43,22 @@ def effective_n_jobs(n_jobs: int | None) -> int:
     return min(max(n_jobs, 1), MAX_THREADS)
 
 
-def chunk_slices(n_items: int, ns_per_item: float, multiple: int = 1) -> list[slice]:
+def chunk_slices(
+    n_items: int, ns_per_item: float, multiple: int = 1, fewest: int = 1
+) -> list[slice]:
     """Cut ``range(n_items)`` into chunks, given a rough time per item in nanoseconds.
 
-    Every chunk but the last holds a multiple of ``multiple`` items.
+    Every chunk but the last holds a multiple of ``multiple`` items, and at least ``fewest``.
     """
     total_ns = n_items * ns_per_item
-    if total_ns < 2 * _SHORTEST_CHUNK_NS:
+    most = min(
+        max(total_ns / _SHORT_CHUNK_NS, 2 * (total_ns > _WORTH_SHARING_NS)), n_items / fewest
+    )
+    if most < 2:
         return [slice(0, n_items)] if n_items else []
     # A power of two divides evenly among the usual numbers of cores.
-    n_chunks = 2 ** int(math.log2(total_ns / _SHORTEST_CHUNK_NS))
-    n_chunks = max(min(n_chunks, _CHUNKS_FOR_BALANCE), math.ceil(total_ns / _LONGEST_CHUNK_NS))
-    size = multiple * max(math.ceil(n_items / (n_chunks * multiple)), 1)
+    n_chunks = 2 ** int(math.log2(min(most, max(_CHUNKS_FOR_BALANCE, total_ns / _LONG_CHUNK_NS))))
+    size = multiple * math.ceil(n_items / (n_chunks * multiple))
     return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
 
 

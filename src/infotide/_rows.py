@@ -121,21 +121,22 @@ class Rows:
         function: Callable[[Chunk], Result],
         ns_per_row: float,
         n_jobs: int | None,
-        multiple: int = 1,
+        fewest_rows: int = 1,
     ) -> Iterator[Result]:
         """Yield ``function(chunk)`` for each chunk in order: on threads, or on Dask's workers."""
         if self.is_dask:
             return self._map_blocks(function)
-        spans = self._spans(ns_per_row, multiple)
+        spans = self._spans(ns_per_row, fewest_rows)
         return map_chunks(lambda span: function(self.read(span)), spans, n_jobs)
 
-    def _spans(self, ns_per_row: float, multiple: int) -> list[slice]:
+    def _spans(self, ns_per_row: float, fewest_rows: int) -> list[slice]:
+        multiple = 1
         if not self.ready:  # converting costs time, and memory that a shorter chunk spares
             ns_per_row += _NS_PER_CONVERSION * self.n_times
         if self.is_store and self.table.chunks:
             # Whole stored chunks, so that none is decompressed twice.
             multiple = min(self.table.chunks[0], max(_LARGEST_READ // self.n_times, 1))
-        return chunk_slices(self.n_rows, ns_per_row, multiple)
+        return chunk_slices(self.n_rows, ns_per_row, multiple, fewest_rows)
 
     def _map_blocks(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
         import dask

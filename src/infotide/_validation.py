@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Collection
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -126,6 +127,7 @@ def allocate_result(
         raise MemoryError(message) from None
 
 
+@cache
 def _physical_memory() -> float:
     if not hasattr(os, "sysconf"):
         return math.inf

@@ -17,7 +17,7 @@ from infotide._kernels.screening cimport (
 )
 from infotide._kernels.search cimport (
     TILE_GENES, UNSURE, Gene, Search, center_of, close_search, divergence, fill_gaps, open_search,
-    pick_nodes, read_gene, settle, unpad,
+    pick_one, pick_tile, read_gene, settle, unpad,
 )
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, larger, prefetch, round_up, vdouble, vfloat,
@@ -73,7 +73,7 @@ cdef int present(
         if status == EMPTY:
             continue
         screen_moving(&search)
-        pick_nodes(&search, 0, 1, &winner)
+        winner = pick_one(&search, 0)
         if winner == UNSURE:
             winner = settle(&search, 0)
         pull(&search, winner, now.rate)
@@ -184,7 +184,7 @@ cdef Py_ssize_t assign_tiles(
         if n_gaps:
             allow_for_gaps(search, gaps, n_gaps, masses)
         if not epoch.resumes:
-            pick_nodes(search, 0, TILE_GENES, nodes)
+            pick_tile(search, nodes)
 
         for r in range(height):
             row = top + r
@@ -192,7 +192,7 @@ cdef Py_ssize_t assign_tiles(
             if epoch.resumes:
                 nodes[r] = before
                 if before >= 0 and not stays(search, r, before):
-                    pick_nodes(search, r, 1, nodes)
+                    nodes[r] = pick_one(search, r)
             moves = epoch.sums and nodes[r] != before
             if moves or measures or nodes[r] == UNSURE:  # or else float32 has told all we need
                 if read_gene(search, rows + row * n_times) == INVALID:

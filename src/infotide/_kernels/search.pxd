@@ -15,8 +15,8 @@ from libc.string cimport memcpy
 
 from infotide._kernels.profiles cimport EMPTY, GAPPED, Status, read_row
 from infotide._kernels.simd cimport (
-    DOUBLE_LANES, FLOAT_LANES, VECTOR_BYTES, doubles, floats, if_less, lane, lane_min, lane_numbers,
-    lane_sum, lanes_at_most, log, lowest_bit, round_up, smaller, vdouble, vfloat,
+    DOUBLE_LANES, FLOAT_LANES, VECTOR_BYTES, count_bits, doubles, floats, if_less, lane, lane_min,
+    lane_numbers, lane_sum, lanes_at_most, log, lowest_bit, round_up, smaller, vdouble, vfloat,
 )
 
 cdef extern from *:
@@ -46,7 +46,6 @@ cdef struct Search:
     float* rough_rows
     vfloat* costs  # [vector of nodes, gene]
     float slacks[TILE_GENES]  # what the costs may be out by, beyond their relative error
-    float limits[TILE_GENES]  # no centre that costs more can be the nearest
 
     Gene gene  # the one being looked at in float64
     void* room  # for the rule's own use
@@ -120,32 +119,50 @@ cdef inline Status read_gene(Search* search, const floating* row) noexcept nogil
     return gene.status
 
 
-cdef inline void pick_nodes(
-    Search* search, Py_ssize_t first, Py_ssize_t n_genes, Py_ssize_t* nodes
-) noexcept nogil:
-    """From some of the tile's costs to their nodes. ``n_genes`` is a constant, so loops unroll."""
+cdef inline void pick_tile(Search* search, Py_ssize_t* nodes) noexcept nogil:
+    """From the tile's costs to its nodes, the genes side by side so that none waits."""
     cdef vfloat[TILE_GENES] limits, votes
-    cdef const vfloat* costs = search.costs + first
+    cdef const vfloat* costs = search.costs
     cdef Py_ssize_t r, v, node, n_vectors = search.n_vectors, spare = n_vectors * FLOAT_LANES
-    for r in range(n_genes):
+    for r in range(TILE_GENES):
         limits[r], votes[r] = floats(INFINITY), floats(0)
     for v in range(n_vectors):
-        for r in range(n_genes):
+        for r in range(TILE_GENES):
             limits[r] = smaller(limits[r], costs[v * TILE_GENES + r])
-    for r in range(n_genes):
-        limits[r] = limit_above(search, first + r, lane_min(limits[r]))
+    for r in range(TILE_GENES):
+        limits[r] = limit_above(search, r, lane_min(limits[r]))
 
     # Each node under the limit votes spare + its number, so a lone vote names the winner, and
     # two add up to more than any one. No branch has to guess where the winner is.
     cdef vfloat ballots = lane_numbers() + floats(spare)
     for v in range(n_vectors):
-        for r in range(n_genes):
+        for r in range(TILE_GENES):
             votes[r] += if_less(costs[v * TILE_GENES + r], limits[r], ballots, floats(0))
         ballots += floats(FLOAT_LANES)
-    for r in range(n_genes):
+    for r in range(TILE_GENES):
         node = <Py_ssize_t> lane_sum(votes[r]) - spare
-        nodes[first + r] = node if <size_t> node < <size_t> search.n_nodes else UNSURE
-        search.limits[first + r] = lane(limits[r], 0)
+        nodes[r] = node if <size_t> node < <size_t> search.n_nodes else UNSURE
+
+
+cdef inline Py_ssize_t pick_one(const Search* search, Py_ssize_t r) noexcept nogil:
+    """The node of the tile's rth gene, by the shortest chain of steps."""
+    cdef vfloat limit = limit_of(search, r)
+    cdef Py_ssize_t v, n_close = 0, node = 0
+    cdef uint64_t close
+    for v in range(search.n_vectors):
+        close = lanes_at_most(search.costs[v * TILE_GENES + r], limit)
+        n_close += count_bits(close)
+        node += (close != 0) * (v * FLOAT_LANES + lowest_bit(close | 1 << FLOAT_LANES))
+    return node if n_close == 1 and node < search.n_nodes else UNSURE
+
+
+cdef inline vfloat limit_of(const Search* search, Py_ssize_t r) noexcept nogil:
+    """No centre that costs more than this can be the nearest to the tile's rth gene."""
+    cdef vfloat least = search.costs[r]
+    cdef Py_ssize_t v
+    for v in range(1, search.n_vectors):
+        least = smaller(least, search.costs[v * TILE_GENES + r])
+    return limit_above(search, r, lane_min(least))
 
 
 cdef inline vfloat limit_above(const Search* search, Py_ssize_t r, vfloat cost) noexcept nogil:
@@ -154,12 +171,13 @@ cdef inline vfloat limit_above(const Search* search, Py_ssize_t r, vfloat cost) 
 
 cdef inline Py_ssize_t settle(const Search* search, Py_ssize_t r) noexcept nogil:
     """The nearest node to the gene just read, which is the tile's rth; the lowest on a tie."""
+    cdef vfloat limit = limit_of(search, r)
     cdef double candidate, least = INFINITY
     cdef Py_ssize_t v, node, winner = 0
     cdef uint64_t close
     for v in range(search.n_vectors):
-        close = lanes_at_most(search.costs[v * TILE_GENES + r], floats(search.limits[r]))
-        if not isfinite(search.limits[r]):  # the gene is too large for float32
+        close = lanes_at_most(search.costs[v * TILE_GENES + r], limit)
+        if not isfinite(lane(limit, 0)):  # the gene is too large for float32
             close = (1 << FLOAT_LANES) - 1
         while close:
             node = v * FLOAT_LANES + lowest_bit(close)

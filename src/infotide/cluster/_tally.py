@@ -101,7 +101,7 @@ def _pass(rows: Rows, request: _Request, n_jobs: int | None) -> tuple[Any, Misfi
     n_nodes, n_times = request.centers.shape
     ns_per_row = 5 + n_times * (0.2 + 2 * request.misfit + 0.02 * max(n_nodes, 16))
     # Enough rows in a chunk to repay its own copy of the centres, yet few enough for Ctrl-C.
-    fewest_rows = min(512 + 56 * n_nodes, rows.n_rows // 4 + 1, int(2e8 / ns_per_row) + 1)
+    fewest_rows = min(512 + 32 * n_nodes, max(rows.n_rows // 4, 1), int(1e8 / ns_per_row) + 1)
     labels = request.labels
     if rows.is_dask and labels is not None:
         request = request._replace(labels=labels[:0])
