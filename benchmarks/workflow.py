@@ -7,8 +7,11 @@ import os
 import resource
 import tempfile
 import timeit
+from functools import partial
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 import infotide
@@ -21,6 +24,14 @@ def agreement(one, other):
     return adjusted_rand_score(one[both], other[both])
 
 
+def deeper(counts, library, rng=None):
+    """Multiply a library by five. With ``rng``, also move each count above zero by up to two."""
+    column = 5 * counts.iloc[:, library]
+    if rng:
+        column += rng.integers(-2, 3, len(column)) * (column > 0)
+    return counts.assign(**{column.name: column})
+
+
 def main():
     data = Path(os.environ["INFOTIDE_TEST_DATA"])
     print(f"--help: {min(timeit.repeat(lambda: run('--help'), number=1, repeat=3)):.2f} s")
@@ -31,17 +42,18 @@ def main():
         report = Path(out, "report.html").stat().st_size / 1e6
         print(f"mouse liver: {seconds:.1f} s, {memory:.0f} MB, report {report:.1f} MB")
 
-    print("| data | k | lowest cluster | one library x 5 | another seed |\n|---|---|---|---|---|")
-    for name in ("fission", "mouse-liver"):
+    print("| data | k | lowest cluster | x 5 | x 5, blurred | another seed |")
+    for name, k in product(("fission", "mouse-liver"), (9, 16)):
         counts = infotide.read_table(data / name / "counts.tsv.gz")
-        deeper = counts.copy()
-        deeper.iloc[:, 0] *= 5
-        for k in (9, 16):
-            result = infotide.analyze(counts, n_clusters=k)
-            lowest = counts.mean(axis=1).groupby(result.genes["cluster"]).median().min()
-            scaled = agreement(result, infotide.analyze(deeper, n_clusters=k))
-            reseeded = agreement(result, infotide.analyze(counts, n_clusters=k, random_state=1))
-            print(f"| {name} | {k} | {lowest:.0f} | {scaled:.2f} | {reseeded:.2f} |")
+        cluster = partial(infotide.analyze, n_clusters=k)
+        result = cluster(counts)
+        lowest = counts.mean(axis=1).groupby(result.genes["cluster"]).median().min()
+        cells = [name, k, round(lowest)]
+        for rng in (None, np.random.default_rng(0)):
+            scores = [agreement(result, cluster(deeper(counts, j, rng))) for j in range(0, 36, 7)]
+            cells.append(f"{min(scores):.2f}-{max(scores):.2f}")
+        cells.append(f"{agreement(result, cluster(counts, random_state=1)):.2f}")
+        print("|", *(f"{cell} |" for cell in cells))
 
 
 if __name__ == "__main__":

@@ -50,6 +50,13 @@ def test_ten_cycling_genes_among_fading_ones_are_enough(seed):
     assert TemporalMI().fit(2**logs).period_ == pytest.approx(8, rel=0.1)
 
 
+def test_genes_that_all_move_in_step(rng):
+    times, noise = np.arange(16.0), rng.normal(0, 0.3, (200, 16))
+    assert TemporalMI().fit(2 ** (np.cos(times) + noise)).period_ == pytest.approx(6.28, rel=0.03)
+    for shifts in (3 * np.exp(-times / 4), rng.normal(size=16)):
+        assert TemporalMI().fit(2 ** (shifts + noise)).period_ is None
+
+
 def test_a_strong_overtone_does_not_halve_the_period(rng):
     times = np.arange(30.0)
     X = cycling(rng, times, 12, lambda angle: 0.6 * np.cos(angle) + np.cos(2 * angle))

@@ -23,8 +23,10 @@ _MAX_TIMES = 100  # longer courses are averaged down to this many points
 MIN_CYCLES = 1.25
 _MIN_STEPS_PER_CYCLE = 2.4
 _MIN_EVIDENCE = 20.0
+_OVERWHELMING = 200.0
 _MIN_JOINT_EVIDENCE = 32.0  # of the covariance and of single genes together
 _MOST_DISPERSION = 2.0  # past this, genes share shapes that the model lacks
+_IN_STEP = 0.3  # the share of variance at which a shift of all genes may itself be the cycle
 _DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
 _N_UPDATES = 40
 _N_GROUPS = 200
@@ -54,7 +56,20 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
 
     ``rng`` is for the interval alone, which is left out without it.
     """
-    profiles, times = _profiles(logs[varies(logs)], times)
+    logs = logs[varies(logs)]
+    deviations = logs - observed_mean(logs, axis=1)
+    # A whole array's shift is seldom the genes' doing, and it would hide a cycle in a few.
+    shifts = observed_mean(deviations, axis=0)
+    found = _search(*_profiles(deviations - shifts, times), rng)
+    if found.searched and not found.value and np.var(shifts) > _IN_STEP * np.nanvar(deviations):
+        # The shifts are a single series, so the evidence must be overwhelming.
+        return _search(*_profiles(deviations, times), rng, least=_OVERWHELMING)
+    return found
+
+
+def _search(
+    profiles: Floats, times: Floats, rng: np.random.Generator | None, least: float = -np.inf
+) -> Period:
     n_genes, n_times = profiles.shape
     if n_times < _MIN_TIMES or n_genes < _MIN_GENES:
         return Period(None, None, _too_little(n_genes, n_times), searched=False)
@@ -64,11 +79,11 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
     counts = np.arange(0.8, (n_times - 1) / _MIN_STEPS_PER_CYCLE + 0.1, 0.02)
     view, other_view = _weightings(profiles @ helmert(n_times).T)
     cycle = _strongest(view, clock, background, counts)
-    if cycle.evidence < 10 * _MIN_EVIDENCE:  # past that, a second look changes nothing
+    if cycle.evidence < _OVERWHELMING:  # past that, a second look changes nothing
         other = _strongest(other_view, clock, background, counts)
         if other.evidence > cycle.evidence:
             cycle, view = other, other_view
-    if not _stands_out(cycle, view, background):
+    if cycle.evidence < least or not _stands_out(cycle, view, background):
         return Period(None, None, "No cycle stands out from noise, drift and passing responses.")
     cycle = _fundamental(cycle, view, clock, background, counts[counts >= MIN_CYCLES])
 
@@ -96,16 +111,13 @@ def _too_little(n_genes: int, n_times: int) -> str:
     return f"{cause} Give the period if you know it."
 
 
-def _profiles(logs: Floats, times: Floats) -> tuple[Floats, Floats]:
-    """Return a centred profile for each gene, and its distinct times."""
+def _profiles(deviations: Floats, times: Floats) -> tuple[Floats, Floats]:
+    """Return each gene's mean at each distinct time, and those times."""
     distinct, slot = np.unique(times, return_inverse=True)
-    if len(logs) < _MIN_GENES:
-        return np.empty((len(logs), len(distinct))), distinct
+    if len(deviations) < _MIN_GENES:
+        return np.empty((len(deviations), len(distinct))), distinct
     if len(distinct) > _MAX_TIMES:
         slot = slot * _MAX_TIMES // len(distinct)
-    deviations = logs - observed_mean(logs, axis=1)
-    # A whole array's shift is no gene's doing.
-    deviations -= observed_mean(deviations, axis=0)
     member = np.eye(slot.max() + 1)[slot]
     n_observed = ~np.isnan(deviations) @ member
     share = (n_observed > 0).mean(axis=0)
