@@ -4,7 +4,7 @@ ARGS ?=
 
 SOURCES := pyproject.toml meson.build meson.options \
 	$(shell find src -type f -not -path '*/__pycache__/*')
-EXTRAS := [anndata,dask,parquet]
+EXTRAS := [dask,parquet]
 COMMA := ,
 
 .PHONY: demo test lint docs bench compare sanitize portability clean
