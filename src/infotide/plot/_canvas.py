@@ -77,11 +77,6 @@ def plain(text: object) -> str:
     return text.replace("$", r"\$")
 
 
-def count_genes(count: int) -> str:
-    """Return text such as ``1,204 genes``."""
-    return f"{count:,} gene{'s' if count != 1 else ''}"
-
-
 def with_unit(name: str, unit: str) -> str:
     """Return an axis label such as ``Time (min)``."""
     return f"{name} ({plain(unit)})" if unit else name

@@ -13,6 +13,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from infotide._validation import FloatArray
+from infotide._wording import counted
 from infotide.plot import _canvas as canvas
 from infotide.plot import _profiles as profiles
 from infotide.plot._canvas import COLORS, FONT, INK, Canvas, Layout
@@ -113,9 +114,7 @@ def cluster_panels(
         logs = np.hstack(drawn)
         bulk = np.nanquantile(np.append(logs, 0), [0.006, 0.994])
         profiles.frame_profiles(panel, times, np.append(logs[-1], bulk))
-        canvas.label(
-            panel, title=f"Cluster {canvas.plain(cluster)} · {canvas.count_genes(len(rows))}"
-        )
+        canvas.label(panel, title=f"Cluster {canvas.plain(cluster)} · {counted(len(rows), 'gene')}")
     for panel in axes[(n_rows - 1) * n_columns :]:
         panel.set_xlabel(canvas.with_unit("Time", unit), fontsize=FONT)
     for panel in axes[::n_columns]:
@@ -188,7 +187,7 @@ def heatmap(
         start += len(part)
     ax.set_xticks(ticks, [f"{time:.4g}" for time in times[columns][ticks]])
     ax.spines[:].set_visible(False)
-    canvas.label(ax, canvas.with_unit("Time", unit), f"Cluster ({canvas.count_genes(len(logs))})")
+    canvas.label(ax, canvas.with_unit("Time", unit), f"Cluster ({counted(len(logs), 'gene')})")
     canvas.colorbar(drawn, ax, profiles.FOLD_LABEL, height=0.4, extend="both")
     return ax
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from infotide._wording import counted
 from infotide.plot import _canvas as canvas
 from infotide.plot import _profiles as profiles
 from infotide.plot._canvas import COLORS, GREY, INK, Canvas, Layout
@@ -137,7 +138,7 @@ def patterns(X: Any, model: "TemporalPatterns", *, unit: str = "", ax: Canvas = 
                 lines += panel.plot(times, median, color=color, linewidth=1.2)
                 names.append(f"{name} ({rows.sum():,})")
                 drawn.append(np.array([low, high]))
-        title = f"{pattern.capitalize()} · {canvas.count_genes(called.sum())}"
+        title = f"{pattern.capitalize()} · {counted(called.sum(), 'gene')}"
         canvas.label(panel, canvas.with_unit("Time", unit), title=title)
         if lines and len(parts) > 1:
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22), "columnspacing": 0.8}

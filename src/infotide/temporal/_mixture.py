@@ -4,8 +4,11 @@ Each gene is drawn from one of many Gaussians and has a size of its own, so only
 counts: for q = x' inv(S) x in d dimensions, the log density is -(ln det S + d ln q) / 2.
 """
 
+from collections.abc import Iterator
+from itertools import product
+
 import numpy as np
-from scipy.linalg import helmert
+from scipy.linalg import helmert, toeplitz
 
 from infotide.temporal._course import Floats
 
@@ -20,18 +23,16 @@ def gene_evidence(
 ) -> float:
     """Return twice the log likelihood gained by letting some genes follow the harmonic ``pair``.
 
-    Without it a gene is noise, a random walk, one of the ``background`` shapes over noise, or a
+    Without it a gene is noise, a drift, one of the ``background`` shapes over noise, or a
     background as ``fitted``, given by its whitener. ``pair`` has its stronger phase last.
     """
     profiles = profiles[profiles.any(axis=1)]
     profiles = profiles[:: -(-len(profiles) // _MOST_GENES)]
     noise = np.eye(profiles.shape[1])
-    steps = helmert(len(noise) + 1) @ np.tri(len(noise) + 1)
-    walks = [np.linalg.inv(np.linalg.cholesky(a * steps @ steps.T + noise)) for a in (0.1, 1, 10)]
     shares, plain = _directions(profiles, noise)
     along = (shares @ (background / np.linalg.norm(background, axis=0))) ** 2
     aperiodic = [plain + _boost(along, len(noise), _SHAPE_POWER, rank=1)]
-    aperiodic += [_directions(profiles, w)[1] for w in (noise, *fitted, *walks)]
+    aperiodic += [_directions(profiles, w)[1] for w in (noise, *fitted, *_drifts(len(noise)))]
     without = _fit_mixture(np.hstack(aperiodic))
 
     cyclic = [without]
@@ -41,6 +42,13 @@ def gene_evidence(
         along = np.cumsum((shares @ np.linalg.qr(w @ pair[:, ::-1])[0]) ** 2, axis=1)
         cyclic += [plain + _boost(along, len(noise), p, np.array([1, 2])) for p in _CYCLE_POWERS]
     return 2 * float(np.sum(_fit_mixture(np.hstack(cyclic)) - without))
+
+
+def _drifts(n_dimensions: int) -> Iterator[Floats]:
+    """Yield the whiteners of autoregressions over noise. A memory of 1 is a random walk."""
+    for memory, power in product((0.4, 0.7, 0.9, 1.0), (0.1, 1.0, 10.0)):
+        steps = helmert(n_dimensions + 1) @ np.tril(toeplitz(memory ** np.arange(n_dimensions + 1)))
+        yield np.linalg.inv(np.linalg.cholesky(power * steps @ steps.T + np.eye(n_dimensions)))
 
 
 def _directions(profiles: Floats, whitener: Floats) -> tuple[Floats, Floats]:

@@ -21,10 +21,11 @@ _MIN_TIMES = 8
 _MIN_GENES = 20
 _MAX_TIMES = 100  # longer courses are averaged down to this many points
 MIN_CYCLES = 1.25
+_MIN_CYCLES_IN_GENES = 1.6  # under this, one gene's pulse passes for a damped cycle
 _MIN_STEPS_PER_CYCLE = 2.4
 _MIN_EVIDENCE = 20.0
 _OVERWHELMING = 200.0
-_MIN_JOINT_EVIDENCE = 32.0  # of the covariance and of single genes together
+_MIN_JOINT_EVIDENCE = 30.0  # of the covariance and of single genes together
 _MOST_DISPERSION = 2.0  # past this, genes share shapes that the model lacks
 _IN_STEP = 0.3  # the share of variance at which a shift of all genes may itself be the cycle
 _DAMPINGS = np.array([0.0, 0.5, 1.0, 1.5, 2.25, 3.0])  # e-foldings over the whole course
@@ -164,7 +165,7 @@ def _stands_out(cycle: _Cycle, profiles: Floats, background: Floats) -> bool:
     """Tell whether the covariance shows the cycle, alone or with the help of single genes."""
     if cycle.evidence >= _MIN_EVIDENCE:
         return True
-    if cycle.evidence == -np.inf or cycle.dispersion > _MOST_DISPERSION:
+    if cycle.n_cycles < _MIN_CYCLES_IN_GENES or cycle.dispersion > _MOST_DISPERSION:
         return False
     fitted = [_background_whitener(profiles, background), cycle.whitener]
     by_genes = gene_evidence(profiles, background, fitted, cycle.shapes) - _toll(cycle.n_cycles)
