@@ -8,7 +8,6 @@ release = metadata.version(project)
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
-smartquotes = False  # they would turn an option's two hyphens into a dash
 default_role = "py:obj"
 autodoc_default_options = {
     "members": True,
@@ -17,7 +16,7 @@ autodoc_default_options = {
 }
 autodoc_typehints = "none"  # the docstrings give types and shapes
 napoleon_use_ivar = True
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = project

@@ -37,6 +37,7 @@ def test_every_public_name_loads():
 
 
 def test_docstring_examples_run(tmp_path, monkeypatch):
+    pytest.importorskip("anndata")
     monkeypatch.chdir(tmp_path)
     names = [module.name for module in pkgutil.walk_packages(infotide.__path__, "infotide.")]
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
