@@ -11,7 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from infotide import read_table
-from infotide.data import _body, _layout, _text, load_table, read_gene_sets, write_table
+from infotide.data import (
+    _body,
+    _layout,
+    _text,
+    load_table,
+    read_design,
+    read_gene_sets,
+    write_table,
+)
 
 CLEAN = "gene\tt0\tt5\tt10\nGé1\t1.5\t0\t-2.25\n007\tNA\t3\t1234.5\nNA\t4\t5\t6\n"
 EXPECTED = pd.DataFrame(
@@ -252,3 +260,30 @@ REAL = {
 def test_real_files(data_dir, name):
     table = read_table(data_dir / name)
     assert (*table.shape, table.index[0], table.iat[0, 0]) == pytest.approx(REAL[name])
+
+
+@pytest.mark.parametrize(
+    ("header", "design"),
+    [
+        ("gene,A,B,C,D\nminutes,0,5,10,20", "4 times (0, 5, 10, 20 min)"),
+        ("gene,A,B,C,D\nTime (h),0,0,30min,2", "3 times (0, 0.5, 2 h); 1 to 2 replicates"),
+        ("gene,wt,wt,ko,ko\n,0,5,0,5", "ko: 2 times (0, 5)\nwt: 2 times (0, 5)"),
+    ],
+)
+def test_a_row_of_times_under_the_header_is_no_gene(tmp_path, header, design):
+    (path := tmp_path / "table.csv").write_text(f"{header}\na,1,2,3,4\nb,5,6,7,8\n")
+    assert read_table(path).index.tolist() == ["a", "b"]
+    assert str(read_design(path)) == design
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("gene,0h,2h,4h\na,1,low,3\nb,1,bad,3\nc,1,2,3\n", "line 2, column '2h' holds 'low'"),
+        ("gene,time,value\na,0,1\na,5,2\nb,0,3\nb,5,4\n", "Pivot"),
+    ],
+)
+def test_a_table_that_would_lose_its_meaning_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "table.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        read_table(path)

@@ -22,8 +22,9 @@ ID_NAME = re.compile(
     re.I,
 )
 ID_COLUMN = re.compile(r"(gene|probe|transcript|feature)([ _.]?id)?|id|y?orf", re.I)
-# Rows under the header that describe samples: PCL and CDT weights, and Mfuzz's times.
-_SAMPLE_ROWS = ("EWEIGHT", "EORDER", "AID", "TIME")
+# Rows under the header that describe samples: PCL and CDT weights, and times as Mfuzz has them.
+_SAMPLE_ROWS = ("EWEIGHT", "EORDER", "AID")
+_TIME_ROW = re.compile(r"time(?: ?points?)?(?: ?\((\w+)\))?|(minutes|hours|days)", re.I)
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,14 @@ def parse_text(text: bytes) -> Cells:
 
     last_line, times = header_line, None
     for position, (line, row) in enumerate(below.items()):
-        if position >= n_sample_rows and row[0].upper() not in _SAMPLE_ROWS:
+        if label := _TIME_ROW.fullmatch(row[0]):
+            unit = label[1] or label[2] or ""
+            times = [cell + unit * bool(NUMBER.fullmatch(cell)) for cell in row]
+        elif position == 0 and _completes(header, row):
+            header = [header[0], *map("_".join, zip(header[1:], row[1:], strict=True))]
+        elif position >= n_sample_rows and row[0].upper() not in _SAMPLE_ROWS:
             break
-        last_line, times = line, row if row[0].upper() == "TIME" else times
+        last_line = line
     sample = [row for line, row in below.items() if line > last_line]
     if not sample:
         raise ValueError("there is a header but no rows. Check that the file is complete.")
@@ -136,7 +142,7 @@ def _find_header(rows: dict[int, list[str]]) -> int:
     misfit: dict[int, tuple[bool, bool, bool, int]] = {}
     for line, row in rows.items():
         filled = sum(map(bool, row[1:]))
-        if 2 * filled < width - 1 or row[0].upper() in _SAMPLE_ROWS[:3]:
+        if 2 * filled < width - 1 or row[0].upper() in _SAMPLE_ROWS:
             continue
         comment = row[0].startswith(("#", "!"))
         numbers = not comment and 2 * sum(bool(NUMBER.fullmatch(c)) for c in row[1:]) >= filled
@@ -147,6 +153,11 @@ def _find_header(rows: dict[int, list[str]]) -> int:
         if numbers:
             break
     return min(misfit, key=misfit.__getitem__, default=next(iter(rows)))
+
+
+def _completes(header: list[str], row: list[str]) -> bool:
+    """Tell whether a row with no id is a second header, as times are under repeated conditions."""
+    return not row[0] and len(row) == len(header) > len(set(header)) and all(row[1:])
 
 
 def _align_header(header: list[str], sample: list[list[str]], separator: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Read an expression table, and tell its samples from its ids and annotations."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +13,7 @@ from infotide._validation import check_option
 from infotide._wording import list_some
 from infotide.data._cells import NUMBER, to_numbers, unescape_formulas
 from infotide.data._layout import ID_COLUMN, Cells, check_size, parse_text
+from infotide.data._names import parse_time
 from infotide.data._scale import LOG_BASES
 from infotide.data._text import FilePath, read_text, reading
 
@@ -175,7 +175,7 @@ def _sort_columns(cells: Cells) -> Table:
             samples[position] = numbers
         elif name:
             empty.append(name)
-    _check_samples(samples, annotations, cells)
+    _check_samples(samples, annotations, cells, ids)
 
     names = [header[position] for position in samples]
     index = pd.Index(ids, name=header[id_column] or "gene")
@@ -212,8 +212,7 @@ def _find_ids(cells: Cells) -> int:
     if not header[0]:
         counting = first in ([str(i + start) for i in range(len(first))] for start in (0, 1))
         return (_later_ids(cells) or 0) if counting or any(map(ID_COLUMN.fullmatch, header)) else 0
-    forms = Counter(re.sub(r"[\d.]+", "#", name) for name in header)
-    if forms[re.sub(r"[\d.]+", "#", header[0])] > 1:
+    if _form(header[0]) in map(_form, header[1:]):
         if position := _later_ids(cells):
             return position
         raise ValueError(f"the first column, {header[0]!r}, is a sample. Put gene ids before it.")
@@ -267,7 +266,8 @@ def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     if words.empty:
         return numbers
     ambiguous = words.str.fullmatch(r"[-+]?\d+([.,]\d+)*").all()
-    if not ambiguous and numbers.nunique() < words.nunique() and numbers.count() < len(words):
+    mostly_words = numbers.nunique() < words.nunique() and numbers.count() < len(words)
+    if mostly_words and not ambiguous and not _is_named_like_samples(name, cells.header):
         return None
     cure = "Write a number there, or NA."
     if ambiguous:
@@ -278,11 +278,28 @@ def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     )
 
 
+def _is_named_like_samples(name: str, header: list[str]) -> bool:
+    """Tell whether a name is a time, such as ``2h``, written as two other names are."""
+    try:
+        parse_time(name)
+    except ValueError:
+        return False
+    return [*map(_form, header)].count(_form(name)) > 2
+
+
+def _form(name: str) -> str:
+    return re.sub(r"[\d.]+", "#", name)
+
+
 def _check_samples(
-    samples: dict[int, pd.Series], annotations: dict[int, pd.Series], cells: Cells
+    samples: dict[int, pd.Series], annotations: dict[int, pd.Series], cells: Cells, ids: list[str]
 ) -> None:
     if not samples:
         raise ValueError("no column holds numbers. Give genes in rows and samples in columns.")
+    if "time" in (cells.header[p].casefold() for p in samples) and 2 * len(set(ids)) <= len(ids):
+        raise ValueError(
+            "each gene has a row for each time. Pivot the table, so that each sample is a column."
+        )
     for position, column in samples.items():
         if not cells.header[position]:
             raise ValueError(

@@ -55,7 +55,7 @@ def lag_profiles(model: "TemporalMI", *, unit: str = "", ax: Canvas = None) -> n
     times, which synchronisation disturbs most, are in colour. The parameters are those of
     `mi_matrix`, with two panels in ``ax``.
     """
-    axes = canvas.panels(ax, 2, 2, Layout((2.3, 2), (0.65, 0), right=1.33, top=0.12))
+    axes = canvas.panels(ax, 2, 2, Layout((2.3, 2), (0.65, 0), right=1.38, top=0.12))
     measures = [
         (model.mi_, model.lag_mi_, "Mutual information (nats)"),
         (model.correlation_, model.lag_correlation_, "Correlation"),

@@ -204,5 +204,5 @@ def _agreement(
     agreement = np.max(np.nan_to_num(mi), axis=1, where=neighbours, initial=0)
     typical = np.median(agreement)
     low = agreement < max(typical / 3, typical - 0.5)
-    telling = typical > max(0.05, 4 / np.sqrt(n_genes))  # well above the estimate's own noise
+    telling = typical > max(0.05, 3 / np.sqrt(n_genes))  # well above the estimate's own noise
     return agreement, np.flatnonzero(low & judged & telling)
