@@ -100,3 +100,8 @@ def test_silent_flat_and_unmeasured_genes_are_stationary(planted):
 def test_what_cannot_be_told_is_refused(rng, settings, times, message):
     with pytest.raises(ValueError, match=message):
         TemporalPatterns(**settings).fit(rng.random((30, len(times))), times=times)
+
+
+def test_lone_spikes_of_heavy_tailed_noise_are_not_responses(rng):
+    tables = 2 ** (0.3 * rng.standard_t(3, (20, 2000, 12)))
+    assert sum((TemporalPatterns(6).fit_predict(X) != "stationary").any() for X in tables) <= 3

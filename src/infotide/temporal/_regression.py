@@ -80,7 +80,9 @@ def fit_genes(logs: Floats, times: Floats, cycle: Floats, repeats: bool) -> Gene
             cyclic = np.where(fit.explained[:, 1] >= fit.explained[:, 0], alone, cyclic)
         p_values[1] = special.fdtrc(2, dof, cyclic / 2 / variance)
     ratios = fit.explained[:, 0] / variance
-    by_spikes = (len(decoys) - np.searchsorted(decoys, ratios)) / max(len(decoys), 1)
+    # A gene that one sample explains as well is itself a spike, and counts among the decoys.
+    spike = (values**2).max(axis=1) * len(times) / (len(times) - 1) >= 0.9 * fit.explained[:, 0]
+    by_spikes = (len(decoys) - np.searchsorted(decoys, ratios) + spike) / max(len(decoys), 1)
     by_noise = special.fdtrc(1, dof, ratios)
     p_values[0] = np.minimum(np.maximum(by_noise, by_spikes) * len(responses), 1)
     response_time = np.where(tested, times.min() + peaks[best], np.nan)
