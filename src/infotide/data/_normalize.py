@@ -53,7 +53,7 @@ def counts_per_read(counts: NDArray[np.float64]) -> NDArray[np.float64]:
 
     A library whose counts are all multiples of five knows no more than it did before.
     """
-    if not np.array_equal(counts, np.floor(counts) % 2**53, equal_nan=True):
+    if (counts > np.floor(counts)).any() or (counts > 2**53).any():  # estimated, or inexact
         return np.ones(counts.shape[1])
     steps = np.maximum(np.gcd.reduce(np.nan_to_num(counts).astype(np.int64)), 1)
     for library in np.flatnonzero(steps > 1):
