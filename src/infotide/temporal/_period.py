@@ -85,7 +85,8 @@ def _search(
         if other.evidence > cycle.evidence:
             cycle, view = other, other_view
     if cycle.evidence < least or not _stands_out(cycle, view, background):
-        return Period(None, None, "No cycle stands out from noise, drift and passing responses.")
+        cause = "No cycle stands out from noise, drift and passing responses."
+        return Period(None, None, f"{cause} Give the period if you know it.")
     cycle = _fundamental(cycle, view, clock, background, counts[counts >= MIN_CYCLES])
 
     near = cycle.n_cycles + np.linspace(-0.3, 0.3, 121)
