@@ -17,7 +17,7 @@ from infotide.report import GeneSearch, render
 
 
 class Figures:
-    params = (sorted(set(plot.__all__) - {"save"}), [2_500, 60_000])
+    params = (sorted(set(plot.__all__) - {"save", "MOST_PANELS"}), [2_500, 60_000])
     param_names = ["figure", "n_genes"]
 
     def setup(self, figure, n_genes):
@@ -49,7 +49,7 @@ class Report:
         X, times = cycling_course(n_genes, 18)
         table = pd.DataFrame({"gene": [f"ENSG{i:011}" for i in range(n_genes)]})
         logs, clusters = np.log2(X / X.mean(axis=1, keepdims=True)), X.argmax(axis=1)[:, None]
-        self.search = GeneSearch(table, 1, logs, clusters, times, {"": np.arange(18)})
+        self.search = GeneSearch(table, 1, 2**logs, clusters, times, {"": np.arange(18)})
 
     def time_render(self, n_genes):
         render("Report", {}, self.search, [])
