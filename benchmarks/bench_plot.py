@@ -48,8 +48,8 @@ class Report:
     def setup(self, n_genes):
         X, times = cycling_course(n_genes, 18)
         table = pd.DataFrame({"gene": [f"ENSG{i:011}" for i in range(n_genes)]})
-        logs, clusters = np.log2(X / X.mean(axis=1, keepdims=True)), X.argmax(axis=1)[:, None]
-        self.search = GeneSearch(table, 1, 2**logs, clusters, times, {"": np.arange(18)})
+        folds, clusters = X / X.mean(axis=1, keepdims=True), X.argmax(axis=1)[:, None]
+        self.search = GeneSearch(table, 1, folds, clusters, times, {"": np.arange(18)})
 
     def time_render(self, n_genes):
         render("Report", {}, self.search, [])
