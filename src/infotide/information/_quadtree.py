@@ -75,8 +75,8 @@ def _rank(tables: list[FloatArray], n_jobs: int | None) -> "list[Columns]":
         for columns, table in zip(ranked, tables, strict=True)
         for part in chunk_slices(table.shape[1], column_ns)
     ]
-    run_column_chunks(
-        lambda chunk: chunk[0].rank(np.asarray(chunk[1], np.float64), chunk[2]),
+    run_column_chunks(  # arrays that reach a Dask worker may be unaligned
+        lambda chunk: chunk[0].rank(np.require(chunk[1], np.float64, "A"), chunk[2]),
         chunks,
         n_jobs if sum(table.size for table in tables) > 20_000 else 1,
         len(tables[0]),
