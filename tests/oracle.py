@@ -18,7 +18,7 @@ def pairwise(P, Q, metric="kl"):
     terms = {
         "kl": lambda: rel_entr(p, q),
         "symmetric_kl": lambda: rel_entr(p, q) + rel_entr(q, p),
-        "js": lambda: (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)) / 2,
+        "js": lambda: (rel_entr(2 * p, p + q) + rel_entr(2 * q, p + q)) / 4,
     }
     shapeless = missing.any(axis=-1) & ((~missing).sum(axis=-1) < 2)
     return np.where(shapeless, np.nan, terms[metric]().sum(axis=-1))

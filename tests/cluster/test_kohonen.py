@@ -83,6 +83,11 @@ def test_labels_are_the_float64_arg_min(simd, rng, dtype, spread, missing):
         assert_allclose(chosen, divergences.min(axis=1), rtol=1e-13, atol=2e-15)
 
 
+def test_one_huge_observed_point_is_still_no_profile(simd):
+    X = np.array([[1e30, np.nan]], np.float32)
+    assert model_with(np.array([[0.5, 0.5]])).predict(X).tolist() == [-1]
+
+
 def test_near_ties_that_float32_cannot_see_are_settled(simd, rng):
     X = rng.gamma(2, size=(500, 19))
     centers = oracle.shares(np.repeat(X[:9], 3, axis=0) * rng.lognormal(0, 1e-8, (27, 19)))

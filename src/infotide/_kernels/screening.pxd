@@ -7,7 +7,7 @@ rewrite. A gene with gaps also pays ln(the centre's observed mass), which rescal
 
 from cython cimport floating
 from libc.float cimport FLT_EPSILON
-from libc.math cimport INFINITY, isnan
+from libc.math cimport NAN, isnan
 from libc.stdint cimport uint64_t
 
 from infotide._kernels.search cimport TILE_GENES, UNDERFLOW, Search, center_of, limit_above
@@ -67,7 +67,7 @@ cdef inline Py_ssize_t load_tile(
 ) noexcept nogil:
     """Copy rows in float32, with zeros at the gaps. List the gaps, and return their number.
 
-    A gene with a negative value gets infinite slack, so that it is read again in float64.
+    A gene with a negative value gets NaN for slack, which leaves it to float64.
     """
     cdef Py_ssize_t r, start, i, n_gaps = 0, n_times = search.n_times, size = n_genes * n_times
     cdef float* rough = search.rough_rows
@@ -90,7 +90,7 @@ cdef inline Py_ssize_t load_tile(
             r = <Py_ssize_t> ((i + 0.5) * per_time)
             gaps[n_gaps] = Gap(r, i - r * n_times)
             if not isnan(rows[i]):
-                search.slacks[r] = INFINITY
+                search.slacks[r] = NAN
             n_gaps += 1
     return n_gaps
 
@@ -153,7 +153,7 @@ cdef inline void allow_for_gaps(
     # A mass has an absolute error, which its log magnifies by 1 / mass.
     cdef vfloat error = floats(search.relative_error) * (floats(3) / lane_min(least) - floats(2))
     for r in range(TILE_GENES):
-        search.slacks[r] += <float> lane(totals[r] * error, 0) if n_seen[r] > 1 else INFINITY
+        search.slacks[r] += <float> lane(totals[r] * error, 0) if n_seen[r] > 1 else NAN
 
 
 cdef inline bint stays(const Search* search, Py_ssize_t r, size_t node) noexcept nogil:

@@ -177,7 +177,7 @@ cdef inline Py_ssize_t settle(const Search* search, Py_ssize_t r) noexcept nogil
     cdef uint64_t close
     for v in range(search.n_vectors):
         close = lanes_at_most(search.costs[v * TILE_GENES + r], limit)
-        if not isfinite(lane(limit, 0)):  # the gene is too large for float32
+        if not isfinite(lane(limit, 0)):  # float32 can rule out nothing
             close = (1 << FLOAT_LANES) - 1
         while close:
             node = v * FLOAT_LANES + lowest_bit(close)
