@@ -182,6 +182,7 @@ def test_threads_and_refits_change_nothing(rng, algorithm):
 def test_layout_changes_nothing(rng, tmp_path, algorithm, layout):
     X = rng.integers(0, 9, (700, 7)).astype(float)
     given = LAYOUTS[layout](X, tmp_path)
+    np.asarray(given)  # pandas fills a cache on the first conversion
     before = pickle.dumps(given)
     expected = KLSOM(4, algorithm=algorithm, max_iter=9, random_state=0).fit(X)
     model = clone(expected).fit(given)

@@ -5,7 +5,6 @@ import signal
 import tracemalloc
 
 import dask.array as da
-import h5py
 import numpy as np
 import pytest
 import zarr
@@ -31,6 +30,7 @@ def assert_same_fit(model, expected):
 
 @pytest.mark.parametrize("settings", [{}, {"algorithm": "online", "init": "uniform"}])
 def test_stores_give_the_result_in_memory(X, tmp_path, settings):
+    h5py = pytest.importorskip("h5py")
     expected = KLSOM(5, random_state=0, **settings).fit(X)
     stored = zarr.open_array(
         tmp_path / "X.zarr", mode="w", shape=X.shape, chunks=(5000, 4), dtype="f4"
