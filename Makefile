@@ -19,7 +19,8 @@ test: .venvs/test/installed
 lint: .venvs/lint/installed
 	.venvs/lint/bin/ruff check .
 	.venvs/lint/bin/ruff format --check .
-	.venvs/lint/bin/cython-lint $(shell find src tests -name '*.pyx' -o -name '*.px[di]')
+	PATH="$(CURDIR)/.venvs/lint/bin:$$PATH" cython-lint \
+		$(shell find src tests -name '*.pyx' -o -name '*.px[di]')
 	.venvs/lint/bin/mypy
 	.venvs/lint/bin/lint-imports --no-cache
 
