@@ -188,6 +188,7 @@ def _apply_to_block(
     name: str,
 ) -> Result:
     span = slice(start, start + block.shape[0])
+    weights = None if weights is None else as_floats(weights, "sample_weight")  # aligns them
     return function(Chunk(_contiguous(block, name), weights, span, name, None))
 
 

@@ -122,6 +122,8 @@ def _pass(rows: Rows, request: _Request, n_jobs: int | None) -> tuple[Any, Misfi
 
 def _assign_chunk(request: _Request, chunk: Chunk) -> tuple[slice, Any, Any, Misfit | None]:
     centers, labels = request.centers, request.labels
+    if not centers.flags.aligned:  # as they may reach a Dask worker
+        centers = centers.copy()
     if labels is not None:  # a Dask worker gets an empty array, and returns its own
         labels = labels[chunk.span] if len(labels) else np.empty(len(chunk.values), np.int32)
     sums = np.empty((2, *centers.shape)) if request.sums else None
