@@ -19,7 +19,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_the_command_writes_what_python_writes(run, tmp_path):
-    outcome = run("analyze counts.tsv -k 4 --merge 0,1 --split 3 --equalize --seed 3 -o a")
+    outcome = run("analyze counts.tsv -k 4 --merge 0,1 --split 3 --equalize 1 --seed 3 -o a")
     assert "taken as counts" in outcome.output
     assert "6 times (0, 10, 20, 30, 40, 50); 2 replicates" in outcome.output
     result = analyze("counts.tsv", n_clusters=4, equalize=1.0, random_state=3)

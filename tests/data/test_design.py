@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from infotide.data import read_design
+from infotide.data import load_table, read_design
 
 
 def table(names):
@@ -65,6 +65,11 @@ def test_conditions_and_replicates_in_names(form, conditions):
     "names",
     [
         "GSM77299 GSM77298 GSM77305",
+        "GSM1234 GSM1235 GSM1236",
+        "GSM101 GSM95 GSM340",
+        "SRR1 SRR2 SRR3",
+        "lane_101 lane_102 lane_103",
+        "A549 HeLa MCF7 K562",
         "S10 S2 S1",
         "HBR_1 HBR_2 UHR_1 UHR_2",
         "start mid end",
@@ -76,7 +81,7 @@ def test_names_without_times_are_equal_steps_in_file_order(names):
     design = read_design(table(names))
     assert not design.timed
     assert design.samples["sample"].tolist() == names.split()
-    assert "equal steps" in design.notes[0]
+    assert "equal steps" in str(design)
 
 
 @pytest.mark.parametrize("stray", ["score", "GC50"])
@@ -141,11 +146,18 @@ def test_case_parts_conditions_only_if_each_is_a_whole_course():
         (pd.Index(["0h", "2h", "4h"]), ["Actb", "Myc"]),
         (pd.Index(["0h", "2h", "4h"]), ["g1", "g2", "g3", "g4"]),
         (pd.Index([0, 50, 100, 0, 50, 100], name="Time"), ["G1", "G2", "G3"]),
+        (pd.Index(["GSM1", "GSM2"]), ["g1", "g2", "g3"]),
+        (pd.RangeIndex(1, 31), [f"{letter}DC1" for letter in "ABCDEFGHIJKLMN"]),
     ],
 )
-def test_a_transposed_table_is_refused(rows, genes):
-    with pytest.raises(ValueError, match="Transpose"):
-        read_design(pd.DataFrame(1.0, rows, genes))
+def test_a_transposed_table_is_refused_and_either_cure_works(rows, genes):
+    frame = pd.DataFrame(1.0, rows, genes)
+    with pytest.raises(ValueError, match="--transpose"):
+        read_design(frame)
+    assert len(read_design(frame, columns="*").samples) == len(genes)
+    turned = load_table(frame, transpose=True)
+    assert turned.values.index.tolist() == genes
+    assert read_design(turned).timed == str(rows[0]).startswith("0")
 
 
 def test_numeric_ids_under_a_header_of_times_are_genes():
@@ -172,6 +184,7 @@ def from_sheet(tmp_path):
         SHEET.replace("sample,", "").replace(",", " "),
         SHEET.replace("time,condition", "Time (h),Genotype").replace("a,0,wt", "A.bam,0,WT"),
         SHEET.replace("1.5", "1:30"),
+        SHEET.replace("condition\n", "condition\n,h,-\n") + "Total,3,\n",
         "strain,id,hour\nko,d,1.5\nwt,a,0\nwt,b,1.5\nko,c,0\n",
     ],
 )
@@ -190,6 +203,13 @@ def test_an_unknown_grouping_is_never_averaged_unasked(from_sheet):
         from_sheet(text, time_column="when")
     assert len(from_sheet(text, time_column="when", condition_column="soil").points) == 4
     assert len(from_sheet(text, time_column="when", condition_column="none").points) == 2
+
+
+def test_a_sheet_of_times_alone_keeps_the_conditions_in_the_names():
+    names = ["wt_0", "wt_5", "ko_0", "ko_5"]
+    sheet = pd.DataFrame({"time": [0, 1, 0, 1]}, names)
+    assert read_design(table(names), sheet).conditions == ["ko", "wt"]
+    assert len(read_design(table(names), sheet, condition_column="none").points) == 2
 
 
 def test_a_sheet_selects_columns_and_may_be_a_frame():

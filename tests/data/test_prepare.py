@@ -139,17 +139,32 @@ def test_a_scale_is_asked_for_and_checked(table, looks, refused):
             prepare(table, scale=scale)
 
 
-def test_a_refused_scale_has_a_way_round_that_works(rng):
+def test_small_linear_values_are_taken_with_a_note(rng):
+    level = rng.uniform(2, 14, (300, 1))
+    for values in (level * rng.lognormal(0, 0.1, (300, 3)), level + rng.uniform(0, 8, (300, 3))):
+        assert "If these are logarithms" in prepare(frame(values), scale="linear").notes[0]
+
+
+def test_a_scale_that_only_looks_wrong_can_be_trusted(rng):
     narrow = frame(rng.uniform(2, 20, (300, 1)) + rng.uniform(0, 3, (300, 3)))
-    with pytest.raises(ValueError, match="multiply the table by 100"):
-        prepare(narrow, scale="linear")
-    assert prepare(100 * narrow, scale="linear").kept.any()
-    positive_logs = frame(rng.uniform(0.5, 1.5, (300, 3)))
-    with pytest.raises(ValueError, match="subtract 1"):
-        prepare(positive_logs, scale="log2")
-    np.testing.assert_allclose(
-        prepare(positive_logs - 1, scale="log2").values, 2**positive_logs / 2
-    )
+    logs = frame(rng.uniform(0.5, 1.5, (300, 3)))
+    for table, scale, linear in [(narrow, "linear", narrow), (logs, "log2", 2**logs)]:
+        with pytest.raises(ValueError, match="--trust-scale"):
+            prepare(table, scale=scale)
+        prepared = prepare(table, scale=scale, trust_scale=True)
+        np.testing.assert_allclose(prepared.values, linear)
+        assert "although" in prepared.notes[0]
+    with pytest.raises(ValueError, match="cannot be log2"):
+        prepare(ABUNDANCES, scale="log2", trust_scale=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["fission/counts.tsv.gz", "mouse-liver/counts.tsv.gz", "cho/cho-384.tsv"]
+)
+@pytest.mark.parametrize("log", [np.log2, np.log, np.log10])
+def test_real_logarithms_are_refused_as_linear(data_dir, name, log):
+    with pytest.raises(ValueError, match="logarithms"):
+        prepare(log(read_table(data_dir / name) + 1), scale="linear")
 
 
 @pytest.mark.parametrize(

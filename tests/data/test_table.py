@@ -15,6 +15,7 @@ from infotide.data import (
     _body,
     _layout,
     _text,
+    find_listed,
     load_table,
     read_design,
     read_gene_sets,
@@ -54,6 +55,7 @@ SAME_TABLE = {
     "decimal commas": CLEAN.replace("\t", ";").replace(".", ","),
     "thousands": CLEAN.replace("1234", "1,234"),
     "thousands with spaces": CLEAN.replace("1234", "1\xa0234"),
+    "full-width digits": CLEAN.replace("34", "\uff13\uff14"),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -100,9 +102,34 @@ def test_compressed_text_is_read_and_damage_is_reported(save, ending, pack):
         read_table(save(packed[:-20], f"t.tsv.{ending}"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["µM", "37°C", "±", "Müller", "“x”", "ÄÖÜ"])
+def test_a_few_symbols_are_never_garbled(save, word, encoding):
+    table = read_table(save(f"{word};t0;t5\n{word};1;2\n<b>;3;?\n".encode(encoding)))
+    assert (table.index.name, table.index[0]) == (word, word)
+
+
+def test_three_decimals_are_no_thousands(save):
+    table = read_table(save("gene,entrez,a,b\ng1,7,1.200,5.000\ng2,9,7.125,0\n"))
+    assert table.to_numpy().tolist() == [[1.2, 5], [7.125, 0]]
+
+
+def test_a_frame_loses_its_tallies_as_a_file_does():
+    frame = pd.DataFrame({"t0": [1, 9, 2], "t1": 3}, ["a", "__no_feature", "Total"])
+    assert load_table(frame).values.index.tolist() == ["a", "Total"]
+
+
+@pytest.mark.parametrize("text", ["a\nC\n", "Gene\na\n\nc", "p;id\n0,5;a\n0,1;c\n", "a, c\n"])
+def test_gene_lists(save, text):
+    notes = []
+    assert find_listed(pd.Index(["a", "b", "c"]), save(text), notes).tolist() == [True, False, True]
+    assert not notes
+
+
 def test_workbooks(tmp_path):
     path = tmp_path / "t.xlsx"
     with pd.ExcelWriter(path, engine="xlsxwriter") as writer:
+        pd.Series(["Exported", "in June"]).to_excel(writer, sheet_name="cover", index=False)
         EXPECTED.to_excel(writer, sheet_name="first", startrow=2, startcol=1)
         (2 * EXPECTED).to_excel(writer, sheet_name="second")
     pd.testing.assert_frame_equal(read_table(path), EXPECTED)
@@ -137,7 +164,7 @@ def test_repeated_ids_and_names_are_kept_and_reported(save):
     table = load_table(save("id,20m,20m\na,1,2\na,3,4\n"))
     assert table.values.to_numpy().tolist() == [[1, 2], [3, 4]]
     assert list(table.values) == ["20m", "20m"]
-    assert "1 ids are repeated: 'a'" in table.notes[0]
+    assert "share 1 id ('a')" in table.merge_repeats("keep").notes[0]
 
 
 LONG = "gene,a,b\n" + "".join(f"g{i},{i},2\n" for i in range(200))
@@ -154,6 +181,8 @@ BAD = {
     "gene a b c\ng1 1 2 3\ng2 1 2\ng3 4 5 6\n": "line 3.*short",
     "gene\ta\tb\ng1\t1,234\t5\ng2\t7\t8\n": "thousands",
     "gene;a;b\ng1;1.234;5\ng2;7;8\n": "thousands",
+    "gene\ta\tb\ng1\t1.200\t5\ng2\t7\t8\n": "thousands",
+    "gene,a,b\n,1,2\n,3,4\n": "ids is empty",
     "gene,a,,b\ng1,1,2,3\n": "no name",
     "gene,a,b\n": "no rows",
     "gene,a\ng1,x\ng2,y\n": "no column holds numbers",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -17,6 +18,10 @@ from infotide.analysis._temporal import fit_courses
 from infotide.data import FilePath, load_experiment, prepare
 
 MAX_POINTS = 10_000
+_UNTIMED = (
+    "The names do not give every column a time, so the columns are taken as equal steps in file "
+    "order. Give --times or --samples if they are not."
+)
 
 
 def analyze(
@@ -31,6 +36,8 @@ def analyze(
     condition_column: str | None = None,
     replicate_column: str | None = None,
     sheet: str | None = None,
+    transpose: bool = False,
+    trust_scale: bool = False,
     layer: str | None = None,
     n_bins: int | None = None,
     repeated_ids: str = "keep",
@@ -39,7 +46,6 @@ def analyze(
     topology: str = "chain",
     centers: FilePath | pd.DataFrame | None = None,
     period: float | None = None,
-    mi_method: str = "quadtree",
     gene_sets: GeneSets | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -61,6 +67,10 @@ def analyze(
         By default a scan suggests it.
     sheet : str, optional
         The sheet of a workbook.
+    transpose : bool
+        The table has samples in rows and genes in columns.
+    trust_scale : bool
+        Take `scale` even if the values look like another.
     layer, n_bins : optional
         For AnnData: the layer to use, and the number of bins along pseudotime.
     repeated_ids : {"keep", "sum", "mean"}
@@ -74,8 +84,6 @@ def analyze(
         An earlier centers.tsv. Genes are assigned to its clusters, and no map is trained.
     period : float, optional
         The length of a known cycle. By default it is looked for.
-    mi_method : {"quadtree", "grid"}
-        As for `mutual_info`.
     gene_sets : path, paths or mapping, optional
         GMT files, or the genes of each set, to test for enrichment.
     random_state : int
@@ -114,7 +122,6 @@ def analyze(
     conditions = conditions or saved.get("conditions", "joint")
     preparation = {name: saved[name] for name in saved if name != "conditions"} | preparation
     check_option("conditions", conditions, ("joint", "within"))
-    check_option("mi_method", mi_method, ("quadtree", "grid"))
     seed = check_integer("random_state", random_state, 0)
     if period is not None and not 0 < period < float("inf"):
         raise ValueError(f"period is {period!r}. Give a positive number, in the unit of the times.")
@@ -129,16 +136,20 @@ def analyze(
         "condition_column": condition_column,
         "replicate_column": replicate_column,
         "sheet": sheet,
+        "transpose": transpose,
+        "trust_scale": trust_scale,
         "layer": layer,
         "n_bins": n_bins,
     }
-    data, design, scale = load_experiment(table, scale, samples=samples, **reading)
+    data, design = load_experiment(table, scale=scale, samples=samples, **reading)
     data = data.merge_repeats(repeated_ids, scale)
     if len(design.points) > MAX_POINTS:
         raise ValueError(
             f"There are {len(design.points):,} time points, over the limit of {MAX_POINTS:,}. "
             "Check that genes are in rows and samples in columns."
         )
+    if not design.timed:
+        design = replace(design, notes=[_UNTIMED, *design.notes])
     notes = [*data.notes, *design.notes]
     sets = None
     if gene_sets is not None:
@@ -146,7 +157,7 @@ def analyze(
         notes.append(note)
 
     progress("Preparing")
-    prepared = prepare(data, design, scale=scale, **preparation)
+    prepared = prepare(data, design, scale=scale, trust_scale=trust_scale, **preparation)
     layout = Layout.build(prepared, conditions)
     model = {"algorithm": algorithm, "topology": topology}
     if centers is None:
@@ -156,7 +167,7 @@ def analyze(
         clustering = Clustering.from_centers(layout, given, seed, n_jobs)
 
     progress("Finding patterns in time")
-    courses = fit_courses(prepared, period, mi_method, seed, n_jobs)
+    courses = fit_courses(prepared, period, seed, n_jobs)
 
     files = {"table": table, "samples": samples, "centers": centers, "gene_sets": gene_sets}
     parameters = {
@@ -169,14 +180,13 @@ def analyze(
         "size_factors": None if preparation.get("size_factors") is None else "given",
         "centers": None if centers is None else "given",
         "period": period,
-        "mi_method": mi_method,
     }
     inputs = _paths(files | {"genes": preparation.get("genes")})
     notes += prepared.notes
     if strength := prepared.parameters["equalize"]:
         notes.append(
-            f"Amplitudes were equalised (--equalize {strength:g}; 0 is off), so centers.tsv and "
-            "the divergences are of prepared.tsv. Figures and fold_changes.tsv are as measured."
+            f"Genes' amplitudes were drawn together before clustering (--equalize {strength:g}; "
+            "0 is off). The figures and fold_changes.tsv show them as measured."
         )
     return Result(clustering, courses, data.annotations, sets, inputs, parameters, seed, notes)
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from infotide import plot
 from infotide.analysis import _prose as prose
+from infotide.analysis._summary import SUMMARY_FDR
 from infotide.report import GeneSearch, Picture, Section, render
 
 if TYPE_CHECKING:
@@ -81,12 +82,15 @@ def _scan(result: "Result", draw: Draw) -> list[Any]:
 def _gene_sets(result: "Result") -> list[Any]:
     if (table := result.enrichment) is None:
         return []
-    enriched = table[table["q_value"] <= 0.05].sort_values(["cluster", "p_value"])
+    enriched = table[table["q_value"] <= SUMMARY_FDR].sort_values(["cluster", "p_value"])
     if enriched.empty:
-        return ["No set is enriched in any cluster at a false discovery rate of 5%."]
+        return [
+            f"No set is enriched in any cluster at a false discovery rate of {SUMMARY_FDR:.0%}."
+        ]
     text = (
-        f"{enriched['gene_set'].nunique():,} sets are enriched at a false discovery rate of 5%. "
-        f"These are the first {_SETS_PER_CLUSTER} of each cluster; enrichment.tsv has them all."
+        f"{enriched['gene_set'].nunique():,} sets are enriched at a false discovery rate of "
+        f"{SUMMARY_FDR:.0%}. These are the first {_SETS_PER_CLUSTER} of each cluster; "
+        "enrichment.tsv has them all."
     )
     top = enriched.groupby("cluster").head(_SETS_PER_CLUSTER)
     return [text, top.drop(columns=["p_value", "genes"])]

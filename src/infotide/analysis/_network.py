@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from infotide.analysis._folder import result_folder
+from infotide.analysis._summary import SUMMARY_FDR, describe_input, join_summary
 from infotide.data import (
     FilePath,
     Prepared,
@@ -19,67 +20,79 @@ from infotide.data import (
 )
 from infotide.network import MINetwork
 
-_SUMMARY_FDR = 0.05
-
 
 def write_network(
     path: FilePath,
     output: FilePath,
     network: MINetwork,
     *,
-    scale: str | None,
-    sheet: str | None,
-    genes: FilePath | None,
-    regulators: FilePath | None,
-    design_options: dict[str, Any],
-    step: Callable[[str], None],
-) -> list[str]:
-    """Fit ``network`` to a table, write the result, and return the lines of a summary."""
-    step("Reading")
-    table = load_table(path, sheet)
-    design = read_design(table, **design_options)
-    # Genes that are flat over time can still vary together, so none is left out as flat.
-    prepared = prepare(table, design, scale=scale, genes=genes, min_fold=0, flat_fdr=1)
-    notes = [*table.notes, *design.notes, *prepared.notes]
-    parameters = network.get_params() | {"regulators": regulators, "genes": genes, "sheet": sheet}
-    parameters |= design_options | {k: prepared.parameters[k] for k in ("scale", "pseudocount")}
+    scale: str | None = None,
+    trust_scale: bool = False,
+    sheet: str | None = None,
+    transpose: bool = False,
+    repeated_ids: str = "keep",
+    genes: FilePath | None = None,
+    regulators: FilePath | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+    **design_options: Any,
+) -> str:
+    """Do what ``infotide network`` does: fit `network`, write the result and return a summary.
 
-    course = {"times": design.samples["time"], "series": design.samples["condition"]}
-    if not design.timed:
-        if network.lag:
-            raise ValueError("A lag needs the samples' times. Give --times or --samples.")
-        course = {}
-        notes = [note for note in notes if "equal steps" not in note]
+    The other arguments are those of `analyze`, and `regulators` is a file of ids.
+    """
+    progress("Reading")
+    table = load_table(path, sheet, transpose=transpose).merge_repeats(repeated_ids, scale)
+    design = read_design(table, **design_options)
+    if network.lag and not design.timed:
+        raise ValueError("A lag needs the samples' times. Give --times or --samples.")
+    # Genes that are flat over time can still vary together, so none is left out as flat.
+    prepared = prepare(
+        table, design, scale=scale, trust_scale=trust_scale, genes=genes, min_fold=0, flat_fdr=1
+    )
+    notes = [*table.notes, *design.notes, *prepared.notes]
+    parameters = {
+        **network.get_params(),
+        **design_options,
+        **{name: prepared.parameters[name] for name in ("scale", "pseudocount")},
+        "trust_scale": trust_scale,
+        "sheet": sheet,
+        "transpose": transpose,
+        "repeated_ids": repeated_ids,
+        "genes": genes,
+        "regulators": regulators,
+    }
+
     if regulators is not None:
         ids = prepared.samples.index
         network.set_params(regulators=ids[find_listed(ids, regulators, notes)])
+    course = design.samples[["time", "condition"]].items() if design.timed else ()
     network.fit(
         _expression(prepared),
-        **{name: column.to_numpy() for name, column in course.items()},
-        progress=lambda done, total: step(f"Testing pairs: {done / total:.0%}"),
+        *(column.to_numpy() for _, column in course),
+        progress=lambda done, total: progress(f"Testing pairs: {done / total:.0%}"),
     )
 
-    step("Writing")
+    progress("Writing")
     nodes = _node_table(network, prepared)
     record = {"command": "network", "input": path, "seed": network.random_state}
     record |= {"parameters": parameters, "time_course": design.timed, "notes": notes}
     record |= {"n_pairs": network.n_pairs_, "n_edges": len(network.edges_)}
-    inputs = [path, genes, regulators, design_options["samples"]]
+    inputs = [path, genes, regulators, design_options.get("samples")]
     with result_folder(output, record, inputs) as stage:
         write_table(network.edges_, stage / "edges.tsv", index=False, digits=6)
         write_table(nodes, stage / "genes.tsv", index=False)
         sparse.save_npz(stage / "network.npz", network.to_sparse(), compressed=False)
 
-    untimed = f"{len(design.samples)} samples, taken as independent. For a course, give --times."
-    n_significant = np.count_nonzero(network.edges_["q_value"] <= _SUMMARY_FDR)
-    return [
-        str(design) if design.timed else untimed,
-        *notes,
+    untimed = "The samples are taken as independent. For a time course, give --times."
+    n_significant = np.count_nonzero(network.edges_["q_value"] <= SUMMARY_FDR)
+    lines = [
+        describe_input(prepared),
+        *(f"  {line}" for line in (str(design) if design.timed else untimed).splitlines()),
         f"Tested {network.n_pairs_:,} pairs among {(nodes['status'] == 'kept').sum():,} of "
         f"{len(nodes):,} genes.",
-        f"Kept {len(network.edges_):,} edges; {n_significant:,} pass an FDR of {_SUMMARY_FDR}.",
-        f"Wrote edges.tsv, genes.tsv, network.npz and run.json to {output}",
+        f"Kept {len(network.edges_):,} edges; {n_significant:,} pass an FDR of {SUMMARY_FDR}.",
     ]
+    return join_summary(lines, notes)
 
 
 def _expression(prepared: Prepared) -> pd.DataFrame:

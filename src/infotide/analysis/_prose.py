@@ -154,7 +154,7 @@ def methods(result: "Result") -> list[Any]:
         (
             any(course.mi for course in courses),
             "Mutual information between samples was estimated by quarter-box entropy variation "
-            f"({settings['mi_method']} method; after Chumakov et al. 2006).",
+            "(after Chumakov et al. 2006).",
         ),
         (
             any(course.patterns for course in courses),

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from infotide._validation import check_option
-from infotide._wording import counted, list_some
 from infotide.analysis import _temporal
 from infotide.analysis._clustering import Clustering
 from infotide.analysis._folder import read_record, result_folder
+from infotide.analysis._summary import summarize
 from infotide.analysis._temporal import Course
 from infotide.data import FilePath, Prepared, write_list, write_table, write_workbook
 
@@ -103,12 +103,7 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """What was assumed, left out or noticed, as sentences."""
-        several = len(self.courses) > 1
-        timing = [
-            f"{condition}: {note}" if several else note
-            for condition, course in self.courses.items()
-            for note in course.notes
-        ]
+        timing = _temporal.course_notes(self.courses)
         return [*self.reading_notes, *self.clustering.notes, *timing]
 
     def merge(self, *groups: Sequence[int]) -> "Result":
@@ -225,37 +220,4 @@ class Result:
         write_figures(self, folder, format)
 
     def __repr__(self) -> str:
-        prepared, genes = self.prepared, self.findings
-        counts = prepared.status.value_counts()
-        left_out = ", ".join(f"{n:,} {status}" for status, n in counts.drop("kept").items())
-        used = list_some(prepared.design.samples["sample"], 8)
-        sizes = self.clusters["size"]
-        lines = [
-            f"Read {counted(len(genes), 'gene')} x {prepared.samples.shape[1]} samples, "
-            f"as {self.parameters['scale']}: {used}.",
-            *(f"  {line}" for line in str(prepared.design).splitlines()),
-            *(f"  {note}" for note in prepared.design.notes),
-            f"Clustered {counted(counts['kept'], 'gene')} into {counted(len(sizes), 'cluster')}"
-            + f" of {sizes.min():,} to {sizes.max():,}" * (len(sizes) > 1)
-            + f". Left out: {left_out}" * bool(left_out)
-            + ".",
-        ]
-        if "switches" in genes:
-            lines.append(f"{genes['switches'].sum():,} genes switch cluster between conditions.")
-        for condition, course in self.courses.items():
-            if course.patterns:
-                found = course.patterns.labels_.value_counts()
-                period = (
-                    f"Period {course.period:.3g} {prepared.design.unit}"
-                    if course.period
-                    else "No period"
-                )
-                calls = ", ".join(f"{n:,} {pattern}" for pattern, n in found.items())
-                lines.append(
-                    f"{condition}: " * (len(self.courses) > 1) + f"{period.strip()}; {calls}."
-                )
-        if self.enrichment is not None:
-            enriched = self.enrichment.loc[self.enrichment["q_value"] <= 0.05, "gene_set"].nunique()
-            lines.append(f"{enriched:,} gene sets are enriched at a false discovery rate of 5%.")
-        notes = [f"- {note}" for note in self.notes if note not in prepared.design.notes]
-        return "\n".join([*lines, "", "Notes:", *notes])
+        return summarize(self)

@@ -54,10 +54,9 @@ class Course:
         """Return this course's entry in run.json."""
         record: dict[str, Any] = {"period": self.period}
         if self.mi:
+            found = self.mi.period_ == self.period
             record |= {
-                "period_interval": self.mi.period_interval_
-                if self.mi.period_ == self.period
-                else None,
+                "period_interval": self.mi.period_interval_ if found else None,
                 "genes_centered": self.mi.centered_,
                 "outlier_samples": self.mi.outlier_samples_,
                 "outlier_genes": self.mi.outliers_[:100],
@@ -66,41 +65,72 @@ class Course:
 
 
 def fit_courses(
-    prepared: Prepared, period: float | None, method: str, seed: int, n_jobs: int | None
+    prepared: Prepared, period: float | None, seed: int, n_jobs: int | None
 ) -> dict[str, Course]:
     """Find the period and each gene's pattern, condition by condition."""
     # Flat genes stay in: choosing genes by their variance would break the false discovery rate.
     rows = np.flatnonzero(prepared.status.isin(["kept", "flat"]))
     design = prepared.design.samples
-    courses = {}
-    for condition in prepared.design.conditions:
-        own = (design["condition"] == condition).to_numpy()
-        values, times = prepared.samples.iloc[rows, own], design["time"].to_numpy()[own]
-        mi, patterns, notes = None, None, []
+    times, courses = design["time"].to_numpy(), {}
+    for condition, own in design.groupby("condition", sort=False).indices.items():
+        values, model = (
+            prepared.samples.iloc[rows, own],
+            TemporalMI(n_jobs=n_jobs, random_state=seed),
+        )
+        courses[condition] = _fit_course(values, times[own], rows, model, period)
+    return courses
+
+
+def _fit_course(
+    values: pd.DataFrame,
+    times: NDArray[np.float64],
+    rows: NDArray[np.intp],
+    model: TemporalMI,
+    period: float | None,
+) -> Course:
+    if np.ptp(times) == 0:
+        return Course(values, times, rows, None, None, None, ["One time makes no course."])
+    mi, patterns, notes = None, None, []
+    if len(times) > _MOST_SAMPLES:
+        notes.append(f"No mutual information: a run compares at most {_MOST_SAMPLES:,} samples.")
+    else:
         try:
-            if len(times) > _MOST_SAMPLES:
-                raise ValueError(f"The run compares at most {_MOST_SAMPLES:,} samples.")
-            mi = TemporalMI(method, n_jobs=n_jobs, random_state=seed).fit(values, times=times)
-            notes.append(f"The period was given as {period:g}." if period else mi.period_note_)
-            if len(mi.outlier_samples_):
-                notes.append(f"Unlike their neighbours in time: {list_some(mi.outlier_samples_)}.")
+            mi = model.fit(values, times=times)
         except ValueError as error:
             notes.append(f"No mutual information. {error}")
-        found = period or (mi.period_ if mi else None)
-        if found is None and _is_one_day(values.columns, times):
-            found, notes[:1] = 24.0, ["The names give zeitgeber times, so the period is 24 h."]
-        try:
-            patterns = TemporalPatterns(found).fit(values, times=times)
-        except ValueError as error:
-            notes.append(f"No patterns. {error}")
-        courses[condition] = Course(values, times, rows, mi, patterns, found, notes)
-    return courses
+    if period:
+        notes.append(f"The period was given as {period:g}.")
+    elif not (mi and mi.period_) and _is_one_day(values.columns, times):
+        period = 24.0
+        notes.append("The names give zeitgeber times, so the period is 24 h.")
+    elif mi:
+        period = mi.period_
+        notes.append(mi.period_note_)
+    if mi and len(mi.outlier_samples_):
+        notes.append(f"Samples unlike their neighbours in time: {list_some(mi.outlier_samples_)}.")
+    try:
+        patterns = TemporalPatterns(period).fit(values, times=times)
+    except ValueError as error:
+        notes.append(f"No patterns. {error}")
+    return Course(values, times, rows, mi, patterns, period, notes)
 
 
 def _is_one_day(names: pd.Index, times: NDArray[np.float64]) -> bool:
     """Tell whether samples span one entrained day, which cannot show its own period."""
     entrained = names.str.contains(r"(?<![a-z])zt[ _]?\d", case=False).all()
     return bool(entrained and 16 <= np.ptp(times) <= 24 and len(set(times)) > 3)
+
+
+def course_notes(courses: dict[str, Course]) -> list[str]:
+    """Return each note once, after the conditions that it is about unless it is about all."""
+    about: dict[str, list[str]] = {}
+    for condition, course in courses.items():
+        for note in course.notes:
+            about.setdefault(note, []).append(condition)
+    return [
+        note if len(names) == len(courses) else f"{', '.join(names)}: {note}"
+        for note, names in about.items()
+    ]
 
 
 def shared_period(courses: dict[str, Course]) -> float | None:

@@ -1,5 +1,6 @@
 """``infotide analyze`` and ``infotide demo``."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from infotide.cli._common import (
     FILE,
     FOLDER,
     design_options,
+    given,
     output_option,
     run_options,
     say,
@@ -47,12 +49,6 @@ def _numbers(kind: type) -> Any:
     help="Cluster all conditions as one profile, or each condition's shape, to see which genes "
     "switch cluster.  [default: joint]",
 )
-@click.option("--genes", type=FILE, help="Use only the genes listed here, one to a line.")
-@click.option(
-    "--repeated-ids",
-    type=click.Choice(["keep", "sum", "mean"]),
-    help="What to do with rows that share an id.  [default: keep]",
-)
 @click.option(
     "--size-factors",
     callback=_numbers(float),
@@ -73,13 +69,18 @@ def _numbers(kind: type) -> Any:
 @click.option(
     "--equalize",
     type=float,
-    is_flag=False,
-    flag_value=1.0,
-    metavar="[0..1]",
     help="From 0, which keeps amplitude, to 1, which compares shape alone.  [default: 0.35]",
 )
-@click.option("--algorithm", type=click.Choice(["batch", "online"]), help="[default: batch]")
-@click.option("--topology", type=click.Choice(["chain", "ring", "grid"]), help="[default: chain]")
+@click.option(
+    "--algorithm",
+    type=click.Choice(["batch", "online"]),
+    help="How the map is trained.  [default: batch]",
+)
+@click.option(
+    "--topology",
+    type=click.Choice(["chain", "ring", "grid"]),
+    help="How clusters neighbour each other; a ring suits cycles.  [default: chain]",
+)
 @click.option("--centers", type=FILE, help="Assign genes to the clusters of a saved centers.tsv.")
 @click.option(
     "--merge",
@@ -98,7 +99,6 @@ def _numbers(kind: type) -> Any:
 @click.option(
     "--period", type=float, help="Length of a known cycle.  [default: found from the data]"
 )
-@click.option("--mi-method", type=click.Choice(["quadtree", "grid"]), help="[default: quadtree]")
 @click.option(
     "--gene-sets",
     multiple=True,
@@ -113,15 +113,14 @@ def _numbers(kind: type) -> Any:
 )
 @click.option("--workbook", is_flag=True, help="Also write results.xlsx, with ids as text cells.")
 @run_options
-def analyze(table: str, output: str, seed: int, **options: Any) -> None:
+def analyze(table: str, output: str, **options: Any) -> None:
     """Cluster the genes of TABLE, and find their patterns in time.
 
     TABLE has genes in rows and samples in columns: delimited text, a workbook, Parquet, GEO, GCT,
     PCL, CDT or .h5ad. Times, conditions and replicates are read from names such as wt_15min_r2,
     unless --samples or --times gives them.
     """
-    given = {name: value for name, value in options.items() if value not in (None, (), [])}
-    _run(table, output, random_state=seed, **given)
+    _run(table, output, **given(options))
 
 
 @click.command()
@@ -143,7 +142,8 @@ def demo(output: str) -> None:
     result = _run(counts, output)
     right = (result.genes["pattern"] == truth["pattern"])[result.genes["pattern"].notna()]
     say(
-        f"\nPlanted: a period of {period} and {truth['cluster'].max() + 1} shapes. "
+        f"\nPlanted: a period of {period}, {truth['cluster'].max() + 1} shapes, and flat genes. "
+        "The few flat ones that pass the filter may form a cluster of their own. "
         f"The pattern is right for {right.mean():.1%} of the genes tested."
     )
 
@@ -153,8 +153,8 @@ def _run(
     output: str,
     workbook: bool = False,
     figures: str = "png",
-    merge: Any = (),
-    split: Any = (),
+    merge: Sequence[Sequence[int]] = (),
+    split: Sequence[int] = (),
     **options: Any,
 ) -> Any:
     with working() as step:

@@ -34,7 +34,17 @@ table_options = options(
         type=click.Choice(["counts", "linear", "log2", "ln", "log10"], case_sensitive=False),
         help="What the values are. Needed unless they are whole counts.",
     ),
+    click.option(
+        "--trust-scale", is_flag=True, help="Take --scale even if the values look like another."
+    ),
     click.option("--sheet", metavar="NAME", help="Sheet of a workbook.  [default: the first]"),
+    click.option("--transpose", is_flag=True, help="The table has samples in rows."),
+    click.option(
+        "--repeated-ids",
+        type=click.Choice(["keep", "sum", "mean"]),
+        help="What to do with rows that share an id.  [default: keep]",
+    ),
+    click.option("--genes", type=FILE, help="Use only the genes listed here, one to a line."),
 )
 # These are the arguments of infotide.data.read_design.
 design_options = options(
@@ -49,7 +59,6 @@ design_options = options(
         "--columns",
         multiple=True,
         metavar="GLOB",
-        callback=lambda context, option, value: value or None,
         help="Use only these columns, such as 'alpha_*'. May be repeated.",
     ),
     click.option("--time-column", metavar="NAME", help="Column of times in the sheet, or in obs."),
@@ -59,6 +68,7 @@ design_options = options(
 run_options = options(
     click.option(
         "--seed",
+        "random_state",
         type=click.IntRange(0),
         default=0,
         show_default=True,
@@ -69,6 +79,11 @@ run_options = options(
         "-j", "--jobs", "n_jobs", type=int, metavar="N", help="Threads.  [default: all cores]"
     ),
 )
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that were given, so that the others keep their Python defaults."""
+    return {name: value for name, value in options.items() if value not in (None, (), [])}
 
 
 def say(text: str) -> None:

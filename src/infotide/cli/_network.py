@@ -7,6 +7,7 @@ import click
 from infotide.cli._common import (
     FILE,
     design_options,
+    given,
     output_option,
     run_options,
     say,
@@ -37,8 +38,7 @@ from infotide.cli._common import (
     metavar="Q",
     help="Keep only edges that pass this false discovery rate.",
 )
-@click.option("--regulators", type=FILE, help="Ids, one a line: test only these as sources.")
-@click.option("--genes", type=FILE, help="Ids, one a line: use only these genes.")
+@click.option("--regulators", type=FILE, help="Test only the genes listed here as sources.")
 @click.option(
     "--lag",
     type=click.IntRange(0),
@@ -48,7 +48,7 @@ from infotide.cli._common import (
 )
 @design_options
 @run_options
-def network(table: str, output: str, top_k: int | None, seed: int, **options: Any) -> None:
+def network(table: str, output: str, **options: Any) -> None:
     """Link the genes of TABLE by mutual information.
 
     Writes edges.tsv for Cytoscape or NetworkX, genes.tsv, a sparse matrix and run.json.
@@ -57,10 +57,7 @@ def network(table: str, output: str, top_k: int | None, seed: int, **options: An
         from infotide.analysis import write_network
         from infotide.network import MINetwork
 
-        settings = {name: options.pop(name) for name in ("algorithm", "fdr", "lag", "n_jobs")}
-        reading = {name: options.pop(name) for name in ("scale", "sheet", "genes", "regulators")}
-        estimator = MINetwork(top_k=top_k or "auto", random_state=seed, **settings)
-        lines = write_network(
-            table, output, estimator, **reading, design_options=options, step=step
-        )
-    say("\n".join(lines))
+        names = "algorithm", "top_k", "fdr", "lag", "random_state", "n_jobs"
+        model = MINetwork(**given({name: options.pop(name) for name in names}))
+        summary = write_network(table, output, model, progress=step, **given(options))
+    say(f"{summary}\n\nWrote {output}. The edges are in edges.tsv.")

@@ -1,10 +1,6 @@
 """From AnnData, whose rows are cells or samples, to a table and its design."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,40 +13,13 @@ from infotide.data._design import Design, build_design, read_design
 from infotide.data._layout import check_size
 from infotide.data._names import common_unit, parse_time
 from infotide.data._scale import LOG_BASES, settle_scale
-from infotide.data._table import Table, load_table
+from infotide.data._table import Table, anndata_matrix, anndata_table, annotated_table
 
 _VALUES_PER_CHUNK = 2**22
 _MOST_BULK_SAMPLES = 500
 _MOST_REPLICATES = 12
 _CELLS_PER_BIN = 10
 _MOST_BINS = 20
-
-
-@contextmanager
-def open_h5ad(path: Path) -> Iterator[Any]:
-    """Open an .h5ad file, leaving its matrix on disk."""
-    try:
-        import anndata
-    except ImportError:
-        raise ValueError(".h5ad needs anndata: pip install 'infotide[anndata]'.") from None
-    path.stat()
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of older layouts, which it reads well
-            adata = anndata.read_h5ad(path, backed="r")
-    except Exception as error:  # anndata has no error type of its own
-        raise OSError(str(error)) from None
-    try:
-        yield adata
-    finally:
-        adata.file.close()
-
-
-def to_table(adata: Any, layer: str | None = None) -> Table:
-    """Return the whole matrix, as genes x observations."""
-    check_size(adata.n_vars, adata.n_obs)
-    values = as_floats(_matrix(adata, layer)[:], "The matrix").T
-    table = load_table(pd.DataFrame(values, adata.var_names, adata.obs_names))
-    return replace(table, annotations=adata.var.set_axis(table.values.index))
 
 
 def from_anndata(
@@ -60,18 +29,20 @@ def from_anndata(
     *,
     layer: str | None = None,
     scale: str | None = None,
+    trust_scale: bool = False,
     n_bins: int | None = None,
-) -> tuple[Table, Design, str | None]:
-    """Return a table, its design and its scale. Cells are pooled by time; samples stay apart."""
+) -> tuple[Table, Design]:
+    """Return a table and its design. Cells are pooled by time; samples stay apart."""
     if time_key is None:
         keys = [key for key in adata.obs if "time" in str(key).lower()]
         if len(keys) > 1 or (not keys and adata.n_obs > _MOST_BULK_SAMPLES):
             raise ValueError(
-                f"Name the column of times in obs: {list_some(keys or adata.obs, 12)}."
+                "Name the column of obs that holds the times (--time-column): "
+                f"{list_some(keys or adata.obs, 12)}."
             )
         if not keys:
-            table = to_table(adata, layer)
-            return table, read_design(table), scale
+            table = anndata_table(adata, layer)
+            return table, read_design(table)
         time_key = keys[0]
     if condition_key is None and "condition" in adata.obs:
         condition_key = "condition"
@@ -94,14 +65,14 @@ def from_anndata(
     continuous = _is_continuous(cells["time"], str(time_key))
     bulk = cells.groupby(["condition", "time"]).size().median() <= _MOST_REPLICATES
     if n_bins is None and not continuous and bulk:
-        design = build_design(cells.assign(sample=adata.obs_names[cells.index]), True, notes)
-        return to_table(adata, layer), design, scale
+        design = build_design(cells.assign(sample=adata.obs_names[cells.index]), notes)
+        return anndata_table(adata, layer), design
     if n_bins is not None or continuous:
         n_bins = min(max(len(cells) // _CELLS_PER_BIN, 4), _MOST_BINS) if n_bins is None else n_bins
         check_integer("n_bins", n_bins, 2, len(cells))
         bins = pd.qcut(cells["time"], n_bins, labels=False, duplicates="drop")
         cells["time"] = cells["time"].groupby(bins).transform("mean").round(6)
-    return _pool(adata, _matrix(adata, layer), cells, scale, notes)
+    return _pool(adata, anndata_matrix(adata, layer), cells, scale, trust_scale, notes)
 
 
 def _is_continuous(times: pd.Series, name: str) -> bool:
@@ -109,15 +80,6 @@ def _is_continuous(times: pd.Series, name: str) -> bool:
     n_times = times.nunique()
     measured = "pseudo" in name.lower() or not np.allclose(times, times.round(2), 0, 1e-5)
     return n_times > _MOST_BULK_SAMPLES or (n_times > _MOST_BINS and measured)
-
-
-def _matrix(adata: Any, layer: str | None) -> Any:
-    if layer is not None and layer not in adata.layers:
-        raise ValueError(f"There is no layer {layer!r}. The layers are {list_some(adata.layers)}.")
-    matrix = adata.X if layer is None else adata.layers[layer]
-    if matrix is None:
-        raise ValueError(f"X is empty. Name a layer: {list_some(adata.layers)}.")
-    return matrix
 
 
 def _read_times(column: pd.Series) -> tuple[np.ndarray, str]:
@@ -129,8 +91,8 @@ def _read_times(column: pd.Series) -> tuple[np.ndarray, str]:
 
 
 def _pool(
-    adata: Any, matrix: Any, cells: pd.DataFrame, scale: str | None, notes: list[str]
-) -> tuple[Table, Design, str]:
+    adata: Any, matrix: Any, cells: pd.DataFrame, scale: str | None, trusted: bool, notes: list[str]
+) -> tuple[Table, Design]:
     """Sum counts, or average other values on the linear scale, a block at a time."""
     groups = cells.groupby(["condition", "time"])
     pools, sizes = groups.first().reset_index(), groups.size().to_numpy()
@@ -141,7 +103,7 @@ def _pool(
     sums = np.zeros((len(pools), adata.n_vars))
     blocks = _blocks(matrix)
     first = as_floats(matrix[blocks[0]], "The matrix").T.astype(float)
-    scale = _cell_scale(adata, first, scale, notes)
+    scale = _cell_scale(adata, first, scale, trusted, notes)
     for rows, columns in blocks:
         block = matrix[rows, columns]
         if scale in LOG_BASES:  # single-cell logarithms are of 1 + x, so zeros stay zeros
@@ -155,15 +117,16 @@ def _pool(
         low = np.quantile(first[first > 0], 0.25) if (first > 0).any() else 0
         low = np.expm1(low * np.log(LOG_BASES[scale])) if scale in LOG_BASES else low
         one_read = float(low / np.median(sizes)) if np.mean(first == 0) > 0.1 else None
+    pooled_scale = "counts" if scale == "counts" else "linear"
     notes.append(
-        f"Pooled {len(cells):,} cells into {len(pools)} points of {sizes.min():,} or more."
+        f"Pooled {len(cells):,} cells into {len(pools)} points of {sizes.min():,} or more, "
+        + ("as sums." if scale == "counts" else "as means on the linear scale.")
     )
     pools["sample"] = [
         f"{c}_t{t:g}".lstrip("_") for c, t in pools[["condition", "time"]].to_numpy()
     ]
-    table = load_table(pd.DataFrame(sums.T, adata.var_names, pools["sample"].tolist()))
-    table = replace(table, annotations=adata.var.set_axis(table.values.index), one_read=one_read)
-    return table, build_design(pools, True, notes), "counts" if scale == "counts" else "linear"
+    table = annotated_table(sums.T, adata.var, pools["sample"])
+    return replace(table, scale=pooled_scale, one_read=one_read), build_design(pools, notes)
 
 
 def _blocks(matrix: Any) -> list[tuple[slice, slice]]:
@@ -177,7 +140,9 @@ def _blocks(matrix: Any) -> list[tuple[slice, slice]]:
     return [(slice(start, start + step), whole) for start in range(0, n_cells, step)]
 
 
-def _cell_scale(adata: Any, values: np.ndarray, scale: str | None, notes: list[str]) -> str:
+def _cell_scale(
+    adata: Any, values: np.ndarray, scale: str | None, trusted: bool, notes: list[str]
+) -> str:
     if np.nanmin(values) < 0:
         raise ValueError(
             "The cells' values are centred or scaled, as some are negative. "
@@ -187,6 +152,6 @@ def _cell_scale(adata: Any, values: np.ndarray, scale: str | None, notes: list[s
         base = adata.uns["log1p"].get("base") or np.e
         scale = next((name for name, known in LOG_BASES.items() if known == base), None)
         notes.append(f"uns['log1p'] says that the scale is {scale}.")
-    scale, more = settle_scale(values, scale)
+    scale, more = settle_scale(values, scale, trusted)
     notes += more
     return scale

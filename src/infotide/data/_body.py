@@ -11,10 +11,11 @@ from infotide._parallel import map_chunks
 from infotide.data._cells import MISSING
 
 _PIECE_BYTES_PER_COLUMN = 50_000  # pandas pays for each column in each call
+_SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[\t;, ]-?[\d.,]+[\t;, ]-?[\d.,]+[\r\n]")
 
 
 def parse_body(
-    text: bytes,
+    text: str,
     start: int,
     lines_above: int,
     separator: str,
@@ -22,13 +23,13 @@ def parse_body(
     decimal: str | None,
     text_columns: set[int],
 ) -> pd.DataFrame:
-    """Parse `text` from byte `start`. Rows are numbered by line, and columns from 0."""
+    """Parse `text` from `start`. Rows are numbered by line, and columns from 0."""
     missing = set(MISSING[1:] if separator == " " else MISSING)
     # pandas would cut a first row that is too long without a word, so each piece gets its own.
-    first_row = (separator.join("0" * width) + "\n").encode()
+    first_row = separator.join("0" * width) + "\n"
 
     def parse(span: slice) -> pd.DataFrame:
-        piece = first_row + memoryview(text)[span]
+        piece = (first_row + text[span]).encode()
         try:
             return pd.read_csv(
                 io.BytesIO(piece),
@@ -44,23 +45,39 @@ def parse_body(
                 low_memory=False,
             ).iloc[1:]
         except pd.errors.ParserError as error:
-            raise _explain(error, lines_above + text.count(b"\n", start, span.start)) from None
+            raise _explain(error, lines_above + text.count("\n", start, span.start)) from None
 
     pieces = _cut(text, start, _PIECE_BYTES_PER_COLUMN * width)
     body = pd.concat(list(map_chunks(parse, pieces, None)), ignore_index=True)
     body.index += lines_above + 1
-    if separator == " ":  # a short row does not tell which value it lacks
-        short = body[0].notna() & body[1].ne("") & body[width - 1].eq("")
-        if (short := short & ~body[0].str.startswith("#", na=False)).any():
-            raise ValueError(f"line {short.idxmax()} is short. Write NA for each missing value.")
+    if separator == " ":
+        _check_no_short_row(body)
+    if '"' in text:
+        _check_no_open_quote(body)
     return body
 
 
-def _cut(text: bytes, start: int, size: int) -> list[slice]:
-    """Cut at line ends into pieces of about `size` bytes, unless a quote would be left open."""
-    ends = {text.find(b"\n", at) + 1 or len(text) for at in range(start + size, len(text), size)}
+def _check_no_short_row(body: pd.DataFrame) -> None:
+    """Between spaces, a short row does not tell which value it lacks."""
+    short = body[0].notna() & body[1].ne("") & body.iloc[:, -1].eq("")
+    if (short := short & ~body[0].str.startswith("#", na=False)).any():
+        raise ValueError(f"line {short.idxmax()} is short. Write NA for each missing value.")
+
+
+def _check_no_open_quote(body: pd.DataFrame) -> None:
+    """A quote that is closed only by another row's swallows the rows between."""
+    for position, column in body.select_dtypes(exclude="number").items():
+        joined = "\0".join(map(str, column.tolist()))
+        if ("\n" in joined or "\r" in joined) and (match := _SWALLOWED_ROW.search(joined)):
+            line = column.index[joined.count("\0", 0, match.start())]
+            raise ValueError(f"line {line}, column {position + 1} opens a quote. Close it.")
+
+
+def _cut(text: str, start: int, size: int) -> list[slice]:
+    """Cut at line ends into pieces of about `size`, unless a quote would be left open."""
+    ends = {text.find("\n", at) + 1 or len(text) for at in range(start + size, len(text), size)}
     bounds = list(pairwise(sorted({start, *ends, len(text)})))
-    if b'"' in text and any(text.count(b'"', *piece) % 2 for piece in bounds):
+    if '"' in text and any(text.count('"', *piece) % 2 for piece in bounds):
         return [slice(start, None)]
     return [slice(*piece) for piece in bounds]
 

@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from infotide._wording import counted, list_some
-from infotide.data._names import Sample, check_one_clock, common_unit, parse_names, parse_time
+from infotide.data._names import (
+    ACCESSION,
+    Sample,
+    are_row_numbers,
+    check_one_clock,
+    common_unit,
+    form_of,
+    parse_names,
+    parse_time,
+)
 from infotide.data._sheet import read_sheet
 from infotide.data._table import Table, load_table
 from infotide.data._text import FilePath
@@ -122,35 +131,33 @@ def read_design(
     if samples is None and (time_column or condition_column or replicate_column):
         raise ValueError("The time, condition and replicate columns are a sheet's: give --samples.")
 
-    notes: list[str] = []
+    reason = "are not named like the samples (--columns '*' takes all)"
+    if samples is None and times is None and table.times:
+        times = [table.times[position] for position in chosen]
     if samples is not None:
         found = read_sheet(samples, names, time_column, condition_column, replicate_column)
         found, reason = found[found.index.isin(chosen)], "are not in the sample sheet"
+        if found.empty:
+            raise ValueError("None of the chosen columns is in the sample sheet. Check --columns.")
+    elif times is not None:
+        found = _from_times(times, names, chosen)
     else:
-        if times is None and table.times:
-            times = [table.times[position] for position in chosen]
-        reason = "are not named like the samples (--columns '*' takes all)"
-        if times is not None:
-            found = _from_times(times, names, chosen)
-        else:
-            found = _from_names(names, chosen, asked=columns is not None)
-            if found["time"].notna().all():
-                check_one_clock([names[position] for position in found.index])
-            _check_orientation(table.values.index, found)
-    timed = found["time"].notna().all()
-    if not timed:
-        found["time"] = np.arange(len(found), dtype=float)
-        notes.append(
-            "The names do not give every column a time, so the columns are taken as equal steps "
-            "in file order. Give --times or --samples if they are not."
-        )
-    if left_out := [names[position] for position in sorted(set(chosen) - set(found.index))]:
-        notes.append(f"Left out columns that {reason}: {list_some(left_out, 12)}.")
-    return build_design(found.assign(sample=[names[i] for i in found.index]), timed, notes)
+        found = _from_names(names, chosen, asked=columns is not None)
+        if found["time"].notna().all():
+            check_one_clock([names[position] for position in found.index])
+        if columns is None:
+            _check_orientation(table.values, found)
+    if condition_column is None and (samples is not None or times is not None):
+        found = _with_named_conditions(found, names)
+    left_out = [names[position] for position in sorted(set(chosen) - set(found.index))]
+    notes = [f"Left out columns that {reason}: {list_some(left_out, 12)}."] if left_out else []
+    return build_design(found.assign(sample=[names[i] for i in found.index]), notes)
 
 
-def build_design(found: pd.DataFrame, timed: bool, notes: list[str]) -> Design:
+def build_design(found: pd.DataFrame, notes: list[str]) -> Design:
     """Put samples into one unit and one order, whatever order they came in."""
+    if not (timed := bool(found["time"].notna().all())):
+        found = found.assign(time=np.arange(len(found), dtype=float))
     times, unit = common_unit(list(zip(found["time"], found["unit"], strict=True)))
     found = found.assign(time=np.round(times, 9) + 0.0)
     found["condition"] = _unify_spellings(found["condition"], found["time"])
@@ -164,7 +171,7 @@ def build_design(found: pd.DataFrame, timed: bool, notes: list[str]) -> Design:
     if found["point"].is_unique and found["sample"].is_unique:
         found["point"] = found["sample"]
     samples = found[["sample", "condition", "time", "replicate", "point"]]
-    return Design(samples, unit, bool(timed), notes)
+    return Design(samples, unit, timed, notes)
 
 
 def _unify_spellings(conditions: pd.Series, times: pd.Series) -> pd.Series:
@@ -177,21 +184,30 @@ def _unify_spellings(conditions: pd.Series, times: pd.Series) -> pd.Series:
     return conditions.where(whole, usual)
 
 
-def _check_orientation(ids: pd.Index, found: pd.DataFrame) -> None:
+def _check_orientation(values: pd.DataFrame, found: pd.DataFrame) -> None:
     """Refuse rows that are named as samples, unless the columns make the better time course."""
+    ids, corner = values.index, str(values.index.name).casefold()
     rows = parse_names(ids[:50].tolist())
     marked = all(row and row.explicit for row in rows) and len({r.time for r in rows if r}) > 2
-    corner = str(ids.name).casefold()
-    if found["time"].isna().any():
-        transposed = (marked and len(ids) < 500) or bool(re.match("time|samples?$", corner))
+    if all(map(ACCESSION.fullmatch, ids[:50])):
+        transposed = True
+    elif found["time"].isna().any():
+        # Samples are named to a pattern, and genes are not.
+        unlike = values.columns.map(form_of).nunique() > max(values.shape[1] / 3, 12)
+        transposed = (
+            (marked and len(ids) < 500)
+            or bool(re.match("time|samples?$", corner))
+            or (unlike and are_row_numbers(ids))
+        )
     else:  # genes named G1, G2 and so on pass for a course
         numbered = (found["unit"] == "").all() and (found["condition"] != "").all()
         listed = corner.startswith("time") and all(row and not row.condition for row in rows)
         transposed = numbered and (listed or (marked and len(ids) < len(found)))
     if transposed:
         raise ValueError(
-            f"The rows ({list_some(ids[:3])}) are named like samples, and the columns are not. "
-            "Transpose the table so that genes are in rows, or give --times if they already are."
+            f"The rows ({list_some(ids[:3])}) look like samples, and the columns "
+            f"({list_some(values.columns[:3])}) like genes. Give --transpose, or "
+            "--columns '*' if the genes are in rows after all."
         )
 
 
@@ -231,13 +247,17 @@ def _from_times(
                 "repeated for replicates, or choose columns with --columns."
             )
         chosen = fitting.tolist()
-    found = pd.DataFrame([(*parse_time(cell), "", "") for cell in cells], chosen, _FIELDS)
-    # Equal times are replicates only if the names do not say that they are different conditions.
-    if found.duplicated().any():
-        named = _from_names(names, chosen, asked=True)
-        if named["time"].notna().all():
-            found[["condition", "replicate"]] = named[["condition", "replicate"]]
-    return found
+    return pd.DataFrame([(*parse_time(cell), "", "") for cell in cells], chosen, _FIELDS)
+
+
+def _with_named_conditions(found: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Equal times are replicates only if the names do not say that they are of other conditions."""
+    if (found["condition"] != "").any() or not found.duplicated().any():
+        return found
+    named = _from_names(names, found.index.tolist(), asked=True)
+    if named["time"].isna().any():
+        return found
+    return found.assign(condition=named["condition"], replicate=named["replicate"])
 
 
 def _from_names(names: list[str], chosen: list[int], asked: bool) -> pd.DataFrame:
@@ -256,7 +276,8 @@ def _from_names(names: list[str], chosen: list[int], asked: bool) -> pd.DataFram
             )
         return pd.DataFrame([sample[:4] for sample in timed.values()], list(timed), _FIELDS)
     numbered = [i for i in chosen if re.search(r"\d", names[i]) or _BASELINE.search(names[i])]
-    if not asked and 3 * len(numbered) >= 2 * len(chosen):
+    patterned = len({form_of(names[i]) for i in numbered}) <= max(len(numbered) / 2, 1)
+    if not asked and patterned and 3 * len(numbered) >= 2 * len(chosen):
         chosen = numbered
     return pd.DataFrame([(np.nan, "", "", "")] * len(chosen), chosen, _FIELDS)
 

@@ -1,6 +1,7 @@
 """Read gene sets and lists of genes."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 from os import PathLike
 
 import numpy as np
@@ -8,15 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from infotide._wording import list_some
-from infotide.data._cells import unescape_formulas
-from infotide.data._text import (
-    FilePath,
-    find_separator,
-    read_text,
-    reading,
-    split_lines,
-    split_rows,
-)
+from infotide.data._layout import ID_COLUMN
+from infotide.data._text import FilePath, read_rows, read_text, reading, split_lines, split_rows
 
 
 def read_gene_sets(*paths: FilePath) -> dict[str, list[str]]:
@@ -62,21 +56,27 @@ def read_gene_sets(*paths: FilePath) -> dict[str, list[str]]:
     return sets
 
 
-def _read_gene_list(path: FilePath) -> list[str]:
-    """Read ids from the first column of a file."""
-    with reading(path) as file:
-        lines = split_lines(read_text(file)[0])
-        rows = split_rows(lines, find_separator(lines[:200]).replace(" ", "\t"))
-    return unescape_formulas(row[0] for row in rows.values())
+def _read_gene_list(source: FilePath, known: set[str]) -> list[str]:
+    """Read the column that holds most of the `known` ids, less its header, or else a lone row."""
+    with reading(source) as path:
+        rows = read_rows(path, separators=";,\t|")
+        if not rows:
+            raise ValueError("the list is empty. Write one id to a line.")
+    columns = zip_longest(*rows, fillvalue="") if len(rows) > 1 else rows
+    first, *rest = max(columns, key=lambda cells: sum(cell.casefold() in known for cell in cells))
+    is_header = first.casefold() not in known and ID_COLUMN.fullmatch(first)
+    return list(filter(None, rest if is_header else [first, *rest]))
 
 
 def find_listed(
     ids: pd.Index, genes: FilePath | Iterable[str], notes: list[str]
 ) -> NDArray[np.bool_]:
     """Tell which ids are in a list, ignoring case where it must. Note those that are not found."""
-    wanted = _read_gene_list(genes) if isinstance(genes, str | PathLike) else list(map(str, genes))
     folded = ids.str.casefold()
     exact, known = set(ids), set(folded)
+    if isinstance(genes, str | PathLike):
+        genes = _read_gene_list(genes, known)
+    wanted = list(map(str, genes))
     listed = ids.isin(wanted) | folded.isin([g.casefold() for g in wanted if g not in exact])
     if not listed.any():
         raise ValueError(

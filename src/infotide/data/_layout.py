@@ -2,20 +2,26 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
+import numpy as np
 import pandas as pd
 
 from infotide.data._body import parse_body
-from infotide.data._cells import MISSING, NUMBER, decimal_mark, to_numbers, unescape_formulas
+from infotide.data._cells import (
+    MISSING,
+    NUMBER,
+    decimal_mark,
+    doubtful_point,
+    to_numbers,
+    unescape_formulas,
+)
 from infotide.data._text import find_separator, split_lines, split_rows
 
 MAX_COLUMNS = 100_000
 MAX_VALUES = 200_000_000
 _HEAD_LINES = 120
-_PREAMBLE = re.compile(
-    rb"(?:(?:[#!][^\r\n]*+)?(?:\r\n?+|\n)){1,10000}+"
-)  # comments and blank lines
+_PREAMBLE = re.compile(r"(?:(?:[#!][^\r\n]*+)?(?:\r\n?+|\n)){0,10000}+")  # comments, blank lines
 
 ID_NAME = re.compile(
     r"$|\D*(gene|id\b|name|orf|probe|symbol|feature|transcript|protein|ensembl|locus|time|cluster)",
@@ -37,7 +43,19 @@ class Cells:
     decimal: str | None = None
     n_annotations: int = 0  # columns after the id that the format declares to be no samples
     times: list[str] | None = None
-    quoted: bool = False
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> "Cells":
+        """Lay out a DataFrame as a file is, with its index as the first column."""
+        check_size(*frame.shape)
+        header = [
+            "_".join(map(str, name)) if isinstance(name, tuple) else str(name)
+            for name in [frame.index.name or "", *frame.columns]
+        ]
+        body = frame.set_axis(range(1, len(header)), axis=1)
+        body.index = pd.RangeIndex(1, len(body) + 1)
+        body.insert(0, 0, np.array(list(map(str, frame.index)), object))
+        return cls(body, header, "row")
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -49,69 +67,47 @@ def check_size(n_rows: int, n_columns: int) -> None:
         )
 
 
-def parse_text(text: bytes) -> Cells:
-    """Parse the table in UTF-8 text, whatever stands above it."""
+def parse_text(text: str) -> Cells:
+    """Parse the table in the text, whatever stands above it."""
     text, first_line = _cut_series_matrix(text)
-    preamble = _PREAMBLE.match(text)
-    lines = split_lines(text, _HEAD_LINES + len(preamble[0].splitlines() if preamble else ()))
+    preamble = next(_PREAMBLE.finditer(text))[0]
+    lines = split_lines(text, _HEAD_LINES + len(split_lines(preamble)))
     separator = find_separator(lines)
     rows = split_rows(lines, separator)
     n_annotations, n_sample_rows = _take_gct_preamble(rows)
     header_line = _find_header(rows)
-    header = rows[header_line]
-    below = {line: row for line, row in rows.items() if line > header_line}
-
-    last_line, times = header_line, None
-    for position, (line, row) in enumerate(below.items()):
-        if label := _TIME_ROW.fullmatch(row[0]):
-            unit = label[1] or label[2] or ""
-            times = [cell + unit * bool(NUMBER.fullmatch(cell)) for cell in row]
-        elif position == 0 and _completes(header, row):
-            header = [header[0], *map("_".join, zip(header[1:], row[1:], strict=True))]
-        elif position >= n_sample_rows and row[0].upper() not in _SAMPLE_ROWS:
-            break
-        last_line = line
-    sample = [row for line, row in below.items() if line > last_line]
+    header, times, last_line = _read_header(rows, header_line, n_sample_rows)
+    sample = [row for line, row in rows.items() if line > last_line]
     if not sample:
         raise ValueError("there is a header but no rows. Check that the file is complete.")
     header = _align_header(header, sample, separator)
     _check_header(header, first_line + header_line)
     width = max(len(row) for row in [header, *sample])
-    check_size(text.count(lines[header_line - 1][-1].encode()), width)
+    check_size(text.count(lines[header_line - 1][-1]), width)
 
-    decimal = decimal_mark(
-        (cell for row in sample for cell in row[1:24] if not cell.isdigit()), separator
-    )
-    dotted = (
-        cell for row in sample for cell in row[1:24] if NUMBER.fullmatch(cell) and "." in cell
-    )
-    if separator == ";" and decimal is None and (cell := next(dotted, None)):
-        raise ValueError(
-            f"the point in {cell!r} could mark decimals or thousands. "
-            "Save the table without thousands separators, or with tabs between the cells."
-        )
-    start = len("".join(lines[:last_line]).encode())
+    decimal = _find_decimal_mark(sample, separator)
     # Text stays as typed: NA can be a gene's name, and - its strand.
     texts = {0, *(column for column in range(width) if _has_words(sample[:12], column))}
     texts |= {column for column, name in enumerate(header) if ID_COLUMN.fullmatch(name)}
+    start = sum(map(len, lines[:last_line]))
     body = parse_body(text, start, first_line + last_line, separator, width, decimal, texts)
     header = unescape_formulas(header) + [""] * (width - len(header))
-    return Cells(body, header, "line", decimal, n_annotations, times, b'"' in text)
+    return Cells(body, header, "line", decimal, n_annotations, times)
 
 
-def _cut_series_matrix(text: bytes) -> tuple[bytes, int]:
+def _cut_series_matrix(text: str) -> tuple[str, int]:
     """Return the table of a GEO series matrix and the lines above it. Other text is left whole."""
-    if b"!Series_" not in text[:4096] or (start := text.find(b"!series_matrix_table_begin")) < 0:
+    if "!Series_" not in text[:4096] or (start := text.find("!series_matrix_table_begin")) < 0:
         return text, 0
-    table, end, _ = text[start:].partition(b"!series_matrix_table_end")
+    table, end, _ = text[start:].partition("!series_matrix_table_end")
     if not end:
         raise ValueError("this GEO series matrix is cut short. Download it again.")
-    if len(table.strip(b'"').split(None, 1)[-1].strip().splitlines()) < 2:
+    if len(split_lines(table.strip('"').split(None, 1)[-1].strip(), 2)) < 2:
         raise ValueError(
             "this GEO series matrix has no rows, as for most RNA-seq series. "
             "The counts are in the supplementary files on the series' GEO page."
         )
-    return table.rstrip(b'"'), len(text[:start].splitlines())
+    return table.rstrip('"'), len(split_lines(text[:start]))
 
 
 def _take_gct_preamble(rows: dict[int, list[str]]) -> tuple[int, int]:
@@ -155,6 +151,24 @@ def _find_header(rows: dict[int, list[str]]) -> int:
     return min(misfit, key=misfit.__getitem__, default=next(iter(rows)))
 
 
+def _read_header(
+    rows: dict[int, list[str]], header_line: int, n_sample_rows: int
+) -> tuple[list[str], list[str] | None, int]:
+    """Take in the rows that describe samples. Return the names, any times, and the last line."""
+    header, times, last_line = rows[header_line], None, header_line
+    below = ((line, row) for line, row in rows.items() if line > header_line)
+    for position, (line, row) in enumerate(below):
+        if label := _TIME_ROW.fullmatch(row[0]):
+            unit = label[1] or label[2] or ""
+            times = [cell + unit * bool(NUMBER.fullmatch(cell)) for cell in row]
+        elif position == 0 and _completes(header, row):
+            header = [header[0], *map("_".join, zip(header[1:], row[1:], strict=True))]
+        elif position >= n_sample_rows and row[0].upper() not in _SAMPLE_ROWS:
+            break
+        last_line = line
+    return header, times, last_line
+
+
 def _completes(header: list[str], row: list[str]) -> bool:
     """Tell whether a row with no id is a second header, as times are under repeated conditions."""
     return not row[0] and len(row) == len(header) > len(set(header)) and all(row[1:])
@@ -185,6 +199,17 @@ def _check_header(header: list[str], line: int) -> None:
             f"line {line} starts with {header[0]!r} and holds numbers, so there is no header. "
             "Add a first row that names the samples, with 'gene' in its first cell."
         )
+
+
+def _find_decimal_mark(sample: list[list[str]], separator: str) -> str | None:
+    columns = list(zip_longest(*(row[1:24] for row in sample), fillvalue=""))
+    decimal = decimal_mark((c for column in columns for c in column if not c.isdigit()), separator)
+    if decimal != "," and (cell := doubtful_point(columns, separator)):
+        raise ValueError(
+            f"the point in {cell!r} could mark decimals or thousands. "
+            "Save the table without thousands separators, and with tabs between the cells."
+        )
+    return decimal
 
 
 def _has_words(rows: list[list[str]], column: int) -> bool:

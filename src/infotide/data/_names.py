@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+import pandas as pd
+
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "wk": 604800, "mo": 2629800, "y": 31557600}
 _SPELLINGS = {
     "s": "s sec secs second seconds",
@@ -54,9 +56,10 @@ _REWRITES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
 _DATE = _regex(r"(?<!\d)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?")
 _LETTER_MARK = _regex(rf"{_START}[dhwepx]$")  # D3, E12.5, and the X that R puts before a digit
 _REPLICATE = _regex(rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}")
+ACCESSION = _regex(r"(?:gsm|[sed]r[rsx]|sam[ned]a?|sample[ _.-]?)\d+")
 _SAMPLE_ID = _regex(
-    r"(?<![a-z\d])(?:[a-z]{3,5}\d{5,}|(?:sample|array|chip|lib|library|cell|col|column|run)"
-    r"[ _.-]?\d+|[sv]\d+|(?:\d+|(?<=:))[a-p]\d\d)(?![a-z\d])"
+    rf"(?<![a-z\d])(?:{ACCESSION.pattern}|[a-z]{{3,5}}\d{{5,}}|[sv]\d+|(?:\d+|(?<=:))[a-p]\d\d"
+    r"|(?:array|chip|lib|library|cell|col|column|run)[ _.-]?\d+)(?![a-z\d])"
 )
 _FILE_ENDING = _regex(r"(?:[._]?(?:Aligned|sorted|markdup)[a-z]*|\.out)*\.(?:[bs]am|cram|cel)$")
 
@@ -75,6 +78,17 @@ def stem(name: str) -> str:
     """Return a sample's name without the folders and ending of the file that it came from."""
     short = _FILE_ENDING.sub("", name)
     return re.split(r"[/\\]", short)[-1] if short != name else name
+
+
+def form_of(name: str) -> str:
+    """Return a name without its numbers, as the samples of one series share it."""
+    return re.sub(r"[\d.]+", "#", name)
+
+
+def are_row_numbers(ids: pd.Index) -> bool:
+    """Tell whether ids count up from 0 or 1, under no heading of time."""
+    counting = any(list(ids[:50]) == list(map(str, range(i, i + len(ids[:50])))) for i in (0, 1))
+    return counting and not re.match(rf"time|({'|'.join(UNITS)})$", str(ids.name), re.I)
 
 
 def parse_time(text: str) -> tuple[float, str]:
@@ -193,8 +207,7 @@ def _bare_times(group: dict[int, list[str]], counting_is_time: bool) -> dict[int
     form = next(iter(group.values()))
     slots = {s: {_number(parts[s]) for parts in group.values()} for s in range(1, len(form), 2)}
     counting = [s for s, seen in slots.items() if seen == set(range(1, len(seen) + 1))]
-    # Long numbers are accessions, dates or barcodes, unless they count up from small ones.
-    options = [s for s, seen in slots.items() if s not in counting and min(seen) < 1000]
+    options = [s for s, seen in slots.items() if s not in counting and not _are_serial(seen)]
     varying = [s for s in options if len(slots[s]) > 1] or [
         s
         for s in counting
@@ -216,6 +229,12 @@ def _bare_times(group: dict[int, list[str]], counting_is_time: bool) -> dict[int
             rest[-1], replicate = "", parts[-1][-1]
         samples[i] = Sample(_number(parts[time]), unit, _tidy("".join(rest)), replicate, False)
     return samples
+
+
+def _are_serial(numbers: set[float]) -> bool:
+    """Tell accessions, dates and barcodes from times: they start high, or high and step by one."""
+    low = min(numbers)
+    return low >= 1000 or (low >= 100 and 1 < len(numbers) == max(numbers) - low + 1)
 
 
 def _drop_sample_ids(samples: list[Sample | None]) -> list[Sample | None]:

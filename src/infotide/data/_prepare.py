@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,6 @@ class Prepared:
 
     Attributes
     ----------
-    profiles : DataFrame of shape (n_kept, n_points)
-        What is clustered: the kept rows of `values`, after equalising.
     values : DataFrame of shape (n_genes, n_points)
         Every gene, with replicates averaged.
     samples : DataFrame of shape (n_genes, n_samples)
@@ -45,7 +44,6 @@ class Prepared:
         What was assumed or changed.
     """
 
-    profiles: pd.DataFrame
     values: pd.DataFrame
     samples: pd.DataFrame
     status: pd.Series
@@ -54,10 +52,15 @@ class Prepared:
     parameters: dict[str, Any]
     notes: list[str]
 
-    @property
+    @cached_property
     def kept(self) -> NDArray[np.bool_]:
         """Which genes have a row in `profiles`."""
         return (self.status == "kept").to_numpy()
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """What is clustered: the kept rows of `values`, after equalising."""
+        return self.equalized(self.values[self.kept])
 
     def halves(self) -> list[pd.DataFrame]:
         """Return the kept genes' `values` from alternate replicates, if most points have some."""
@@ -81,6 +84,7 @@ def prepare(
     design: Design | None = None,
     *,
     scale: str | None = None,
+    trust_scale: bool = False,
     size_factors: Mapping[str, float] | Sequence[float] | pd.Series | None = None,
     pseudocount: float | None = None,
     min_level: float | None = None,
@@ -100,6 +104,8 @@ def prepare(
         From `read_design`. By default it is read from the column names.
     scale : {"counts", "linear", "log2", "ln", "log10"}, optional
         Needed unless the values are whole counts.
+    trust_scale : bool
+        Take `scale` even if the values look like another.
     size_factors : mapping, Series or sequence, optional
         What to divide each sample by: by name, or in the order of the table's columns. By default
         counts get `size_factors` and other scales get none.
@@ -148,7 +154,10 @@ def prepare(
     if len(point_names) < 2:
         raise ValueError("There is only one time point. A profile needs two or more.")
     raw = table.values.iloc[:, _positions(table.values, design)]
-    scale, notes = settle_scale(raw.to_numpy(), scale)
+    if table.scale:
+        scale, notes = table.scale, list[str]()
+    else:
+        scale, notes = settle_scale(raw.to_numpy(), scale, trust_scale)
 
     linear = _to_linear(raw, scale, notes)
     factors = _choose_factors(raw, design, scale, size_factors)
@@ -175,7 +184,6 @@ def prepare(
             p_values = _normalize.poisson_p_values(scaled[rows] / reads, 1 / reads)
             _mark_unchanging(status, rows, p_values, flat_fdr, notes)
 
-    frame = pd.DataFrame(values, raw.index, point_names, copy=False)
     parameters = {
         "scale": scale,
         "pseudocount": pseudocount,
@@ -186,8 +194,7 @@ def prepare(
         "equalize": equalize,
     }
     return Prepared(
-        profiles=_equalize(frame[status == "kept"], equalize),
-        values=frame,
+        values=pd.DataFrame(values, raw.index, point_names, copy=False),
         samples=pd.DataFrame(samples, raw.index, raw.columns, copy=False),
         status=pd.Series(status, raw.index, name="status"),
         design=design,

@@ -23,17 +23,12 @@ _LOOKS = {
     "--scale linear for TPM, FPKM or intensities",
     "unclear": "either small abundances (--scale linear) or logarithms (--scale log2 or ln)",
 }
-_IF_YOU_ARE_SURE = {
-    ("linear", "logs"): " If they are linear, multiply the table by 100, which changes no shape.",
-    **{
-        (scale, "ratios"): " If they are logarithms, subtract 1 from all, which changes no shape."
-        for scale in LOG_BASES
-    },
-}
 
 
-def settle_scale(values: NDArray[np.float64], scale: str | None) -> tuple[str, list[str]]:
-    """Return the scale of `values` and notes on it."""
+def settle_scale(
+    values: NDArray[np.float64], scale: str | None, trusted: bool = False
+) -> tuple[str, list[str]]:
+    """Return the scale of `values` and notes. A `trusted` scale is refused only if impossible."""
     if scale is not None:
         check_option("scale", scale, SCALES)
     low, high = np.nanmin(values), np.nanmax(values)
@@ -47,19 +42,24 @@ def settle_scale(values: NDArray[np.float64], scale: str | None) -> tuple[str, l
     evidence = f"the values run from {low:.4g} to {high:.4g} and look like {_LOOKS[looks]}."
     if scale is None:
         raise ValueError(f"State the scale with --scale ({', '.join(SCALES)}): {evidence}")
-    if scale in LOG_BASES:
-        too_wide = max(high, -low) * np.log2(LOG_BASES[scale]) > _LARGEST_LOG2
-        contradicted = too_wide or looks == "ratios"
-    elif scale == "counts":
+    if scale in LOG_BASES and max(high, -low) * np.log2(LOG_BASES[scale]) > _LARGEST_LOG2:
+        raise ValueError(f"The scale cannot be {scale}: {evidence}")
+    if scale == "counts":
         contradicted = looks != "abundances" and not whole
-    else:
+    elif scale == "linear":
         contradicted = looks in ("z-scores", "log ratios", "logs")
+    else:
+        contradicted = looks == "ratios"
+    if contradicted and not trusted:
+        raise ValueError(
+            f"The scale does not seem to be {scale}: {evidence} If it is {scale}, "
+            "add --trust-scale."
+        )
     if contradicted:
-        hint = _IF_YOU_ARE_SURE.get((scale, looks), "")
-        raise ValueError(f"The scale cannot be {scale}: {evidence}{hint}")
+        return scale, [f"The scale was trusted to be {scale}, although {evidence}"]
     if looks == "z-scores":
         return scale, ["The rows look like z-scores, so clusters reflect shape and not amplitude."]
-    if looks == "unclear" and scale == "linear":
+    if looks == "unclear" and scale == "linear" and high > 1:
         return scale, [f"No value is above {high:.3g}. If these are logarithms, change --scale."]
     return scale, []
 
@@ -82,11 +82,21 @@ def _looks_like(values: NDArray[np.float64], low: float, high: float) -> str:
         return "ratios"
     if not small:
         return "abundances"
-    # On a linear scale a gene's spread grows with its level. After a logarithm it does not.
-    varying = (spread > 0) & (level >= np.quantile(level, 0.25))
-    level, spread = level[varying], spread[varying]
-    if len(level) >= 5 and np.median(level) > 1 and level.std() > 0.6 * np.median(spread):
-        slope = np.polyfit(np.log(level), np.log(spread), 1)[0]
-        if slope < 0.4:
-            return "logs"
-    return "unclear"
+    expressed = ~(rows == 0).any(axis=1) & (spread > 0)
+    return "logs" if _spread_is_of_logs(level[expressed], spread[expressed]) else "unclear"
+
+
+def _spread_is_of_logs(level: NDArray[np.float64], spread: NDArray[np.float64]) -> bool:
+    """Tell whether genes vary as logarithms do: by a small share, and no more for being high.
+
+    On a linear scale the spread grows with the level, at least as its square root.
+    """
+    if len(level) < 7 or np.median(level) <= 1:
+        return False
+    high = level >= np.quantile(level, 0.25)
+    level, spread = level[high], spread[high]
+    if level.std() <= 0.6 * np.median(spread):  # too alike to show a slope
+        return False
+    (slope, _), covariance = np.polyfit(np.log(level), np.log(spread), 1, cov=True)
+    falls = slope + 2 * np.sqrt(covariance[0, 0]) < 0
+    return bool(falls or (slope < 0.45 and np.median(spread / level) < 0.15))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from infotide._wording import list_some
-from infotide.data._cells import MISSING, unescape_formulas
+from infotide.data._cells import MISSING, SUMMARY
 from infotide.data._names import UNITS, parse_time, stem
 from infotide.data._text import FilePath, read_rows, reading
 
@@ -27,23 +27,22 @@ def read_sheet(
 
     The index is each sample's position in `names`.
     """
+    requested = time_column, condition_column, replicate_column
     if isinstance(source, pd.DataFrame):
         cells = source.reset_index(allow_duplicates=True).astype("string").fillna("")
         rows = [list(map(str, cells.columns)), *cells.to_numpy().tolist()]
-        return _interpret(rows, names, time_column, condition_column, replicate_column)
+        return _interpret(_match_samples(rows, names), names, *requested)
     with reading(source) as path:
-        rows = [unescape_formulas(row) for row in read_rows(path).values()]
-        return _interpret(rows, names, time_column, condition_column, replicate_column)
+        return _interpret(_match_samples(read_rows(path), names), names, *requested)
 
 
 def _interpret(
-    rows: list[list[str]],
+    sheet: pd.DataFrame,
     names: Sequence[str],
     time_column: str | None,
     condition_column: str | None,
     replicate_column: str | None,
 ) -> pd.DataFrame:
-    sheet = _match_samples(rows, names)
     times = _pick(sheet, time_column, _TIME)
     times = [name for name in times if _plain(name) == "time"] or times
     if len(times) != 1:
@@ -68,7 +67,7 @@ def _interpret(
     if 0 < (design["condition"] == "").sum() < len(design):
         blank = (names[i] for i in design.index[design["condition"] == ""])
         raise ValueError(f"there is no condition for {list_some(blank)}. Add it.")
-    design["replicate"] = _join(sheet, replicates)
+    design["replicate"] = _join(sheet.replace(r"^(\d+)\.0$", r"\1", regex=True), replicates)
     return design
 
 
@@ -95,8 +94,11 @@ def _match_samples(rows: list[list[str]], names: Sequence[str]) -> pd.DataFrame:
         raise ValueError("the sheet has no header. Add one, such as: sample, time, condition.")
     top = next((i for i in above if any(re.fullmatch(_TIME, _plain(c)) for c in rows[i])), above[0])
     header = rows[top] if len(rows[top]) != len(rows[first]) - 1 or column else ["", *rows[top]]
-    body = cells.iloc[top + 1 :, : len(header)].set_axis(header[: cells.shape[1]], axis=1)
+    # Rows of units and of totals name no sample.
     given, found = cells[column][top + 1 :], positions[column][top + 1 :]
+    listed = found.notna() | given.map(lambda name: bool(name) and not SUMMARY.match(name))
+    given, found = given[listed], found[listed]
+    body = cells.iloc[given.index, : len(header)].set_axis(header[: cells.shape[1]], axis=1)
     if found.isna().any():
         raise ValueError(
             f"the table has no sample {list_some(given[found.isna()])}. "

@@ -3,14 +3,15 @@
 import bz2
 import csv
 import gzip
-import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -19,12 +20,16 @@ import charset_normalizer
 import pandas as pd
 import python_calamine
 
+from infotide._wording import list_some
+from infotide.data._cells import unescape_formulas
+
 FilePath = str | os.PathLike[str]
 
 MAX_BYTES = 2**31
 _UNCHECKED_BYTES = 2**27
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save, the strictest first
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SEPARATORS = ";,\t| "
 _DAMAGE = (EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -44,35 +49,42 @@ def reading(path: FilePath) -> Iterator[Path]:
         ) from None
 
 
-def read_text(path: Path, sheet: str | None = None) -> tuple[bytes, list[str]]:
-    """Return a file as UTF-8 text, and notes. A workbook's sheet comes as tab-separated text."""
+def read_text(path: Path, sheet: str | None = None) -> tuple[str, list[str]]:
+    """Return a file's text, and notes. A workbook's sheet comes as tab-separated text."""
     if path.suffix.lower() in _WORKBOOKS:
         return _read_sheet(path, sheet)
     if sheet is not None:
         raise ValueError("only a workbook has sheets. Leave out --sheet.")
-    # Ids and numbers are no language, so the library's measure of garbled text is turned off.
-    matches = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    # Ids and numbers are no language, so the library is told not to judge how the text reads.
+    match = charset_normalizer.from_bytes(
+        _read_bytes(path),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],  # what spreadsheets save
+        threshold=100,
+        steps=1,
+        chunk_size=1,
+        preemptive_behaviour=False,
+    ).best()
     if match is None or "\0" in str(match):
         raise ValueError(
-            "this is not text. Save it as UTF-8, or give it the ending of its format "
-            "(.gz, .xlsx, .parquet, .h5ad)."
+            "this is not text, or holds a NUL byte. Save it as UTF-8, or give it the ending of "
+            "its format (.gz, .xlsx, .parquet, .h5ad)."
         )
-    already_utf8 = match.encoding == "utf_8" and not match.bom
-    return bytes(match.raw) if already_utf8 else str(match).encode(), []
+    return str(match), []
 
 
-def _read_sheet(path: Path, sheet: str | None) -> tuple[bytes, list[str]]:
+def _read_sheet(path: Path, sheet: str | None) -> tuple[str, list[str]]:
     with pd.ExcelFile(path, engine="calamine") as workbook:
         names = workbook.sheet_names
-        listed = ", ".join(map(repr, names))
+        listed = list_some(names, 12)
         if sheet is not None and sheet not in names:
             raise ValueError(f"there is no sheet {sheet!r}. Give --sheet one of {listed}.")
-        cells = workbook.parse(sheet or 0, header=None, dtype=object, na_filter=False)
-    notes = [f"Read sheet {sheet or names[0]!r} of {listed}; --sheet chooses."]
-    return cells.to_csv(sep="\t", header=False, index=False).encode(), notes if names[1:] else []
+        parse = partial(workbook.parse, header=None, dtype=object, na_filter=False)
+        # A cover sheet has no two rows of several cells.
+        tables = (n for n in names if (parse(n, nrows=200).ne("").sum(axis=1) > 1).sum() > 1)
+        name = sheet or (next(tables, names[0]) if len(names) > 1 else 0)
+        cells = parse(name)
+    notes = [f"Read sheet {name!r} of {listed}; --sheet chooses."] if len(names) > 1 else []
+    return cells.to_csv(sep="\t", header=False, index=False), notes
 
 
 def _open_zip(path: Path, mode: str) -> IO[bytes]:
@@ -96,11 +108,12 @@ _OPENERS: dict[str, Callable[[Path, str], Any]] = {
 
 def _read_bytes(path: Path) -> bytes:
     with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-        data = stream.read(_UNCHECKED_BYTES)
-        if len(data) < _UNCHECKED_BYTES:
-            return data
+        if path.stat().st_size < _UNCHECKED_BYTES:
+            data = stream.read(_UNCHECKED_BYTES)
+            if len(data) < _UNCHECKED_BYTES:
+                return data
+            del data
         # Seeking measures a large file, packed or not, without holding it.
-        del data
         stream.seek(MAX_BYTES)
         if stream.read(1):
             raise ValueError(
@@ -111,9 +124,9 @@ def _read_bytes(path: Path) -> bytes:
         return stream.read()
 
 
-def split_lines(text: bytes, limit: int | None = None) -> list[str]:
+def split_lines(text: str, limit: int | None = None) -> list[str]:
     """Return the first lines of the text, with their ends."""
-    return list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), limit))
+    return [line[0] for line in islice(_LINE.finditer(text), limit)]
 
 
 def split_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
@@ -125,7 +138,7 @@ def split_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
     return {line: row for line, row in rows if any(row)}
 
 
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[str], separators: str = _SEPARATORS) -> str:
     """Return the separator that cuts the most lines into the same number of cells."""
     lines = [line for line in lines if line.strip() and not line.startswith(("#", "!"))]
     if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
@@ -139,11 +152,12 @@ def find_separator(lines: list[str]) -> str:
         return max(widths.values(), default=0)
 
     # An earlier separator wins unless a later one does clearly better: titles hold spaces.
-    counts = {separator: regular_lines(separator) for separator in ";,\t| "}
+    counts = {separator: regular_lines(separator) for separator in separators}
     return next(mark for mark, n in counts.items() if n >= 0.6 * max(counts.values()))
 
 
-def read_rows(path: Path) -> dict[int, list[str]]:
-    """Return all rows of a small delimited file or workbook, as text, by line number."""
+def read_rows(path: Path, separators: str = _SEPARATORS) -> list[list[str]]:
+    """Return the rows of a small delimited file or workbook, as text."""
     lines = split_lines(read_text(path)[0])
-    return split_rows(lines, find_separator(lines[:200]))
+    rows = split_rows(lines, find_separator(lines[:200], separators))
+    return [unescape_formulas(row) for row in rows.values()]
