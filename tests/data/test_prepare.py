@@ -141,8 +141,8 @@ def test_a_scale_is_asked_for_and_checked(table, looks, refused):
 
 def test_small_linear_values_are_taken_with_a_note(rng):
     level = rng.uniform(2, 14, (300, 1))
-    for values in (level * rng.lognormal(0, 0.1, (300, 3)), level + rng.uniform(0, 8, (300, 3))):
-        assert "If these are logarithms" in prepare(frame(values), scale="linear").notes[0]
+    for values in (level * rng.lognormal(0, 0.1, (300, 9)), level + rng.uniform(0, 8, (300, 9))):
+        assert "If these are logarithms" in prepare(values, scale="linear").notes[0]
 
 
 def test_a_scale_that_only_looks_wrong_can_be_trusted(rng):

@@ -99,4 +99,4 @@ def _spread_is_of_logs(level: NDArray[np.float64], spread: NDArray[np.float64]) 
         return False
     (slope, _), covariance = np.polyfit(np.log(level), np.log(spread), 1, cov=True)
     falls = slope + 2 * np.sqrt(covariance[0, 0]) < 0
-    return bool(falls or (slope < 0.45 and np.median(spread / level) < 0.15))
+    return bool(falls or (slope < 0.45 and np.median(spread / level) < 0.12))

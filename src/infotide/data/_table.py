@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from json import JSONDecodeError
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -190,7 +191,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         metadata = parquet.read_metadata(path)
         check_size(metadata.num_rows, metadata.num_columns)
         return pd.read_parquet(path)
-    except (ArrowException, KeyError, TypeError, UnicodeError) as error:
+    except (ArrowException, KeyError, TypeError, UnicodeError, JSONDecodeError) as error:
         raise OSError(str(error)) from None
 
 
