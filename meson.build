@@ -77,6 +77,7 @@ foreach kernel : kernels
   endforeach
 endforeach
 
+py.extension_module('tables', kernel_dir / 'tables.pyx', install: true, subdir: 'infotide/_kernels')
 py.extension_module('capi', 'src/infotide/capi.pyx', install: true, subdir: 'infotide')
 
 install_subdir('src/infotide', install_dir: py.get_install_dir())

@@ -55,7 +55,7 @@ def tree_levels(u, v):
 def oracle(x, y):
     """The estimator as the manual states it."""
     n = len(x)
-    plans = [(32, 0, 2, 9), (128, 2.5, 3, 9), (512, 4.5, 2, 9), (1024, 4.5, 2, 3), (16384, 4, 1, 2)]
+    plans = [(32, 1, 3, 9), (128, 2.5, 3, 9), (512, 4, 2, 9), (8192, 4, 1, 3)]
     _, z, quiet, n_trees = next(plan for plan in plans if n < plan[0])
     quantiles = special.ndtri((np.arange(n) + 0.5) / n)
     scores = [
@@ -67,16 +67,16 @@ def oracle(x, y):
     u, v = (((stats.rankdata(w) - 0.5) * 65536 / n).astype(int) for w in (x, y))
     depth = (n.bit_length() - 1) // 2
     variation, variance = (top[:depth] for top in tree_levels(u, v))
-    if (variation.cumsum() + variation / 2 - n * nats > z * np.sqrt(variance.cumsum())).any():
-        totals = []
-        for a, b in np.ndindex(3, 3) if n_trees == 9 else [(k, k) for k in range(n_trees)]:
-            variation, variance = tree_levels((u + a * 0x5555) % 65536, (v + b * 0x5555) % 65536)
-            n_levels = quiet
-            for level in np.flatnonzero(variation > 2 * np.sqrt(variance) + 1e-9):
-                if level < max(depth, n_levels):
-                    n_levels = level + 1 + quiet
-            totals.append(variation[:n_levels].sum())
-        nats = max(nats, np.mean(totals) / n)
+    excess = variation.cumsum() + variation / 2 - n * nats
+    if nats > 0.3 * depth or (excess > z * np.sqrt(variance.cumsum())).any():
+        shifts = np.ndindex(3, 3) if n_trees == 9 else [(k, k) for k in range(n_trees)]
+        trees = [tree_levels((u + a * 0x5555) % 65536, (v + b * 0x5555) % 65536) for a, b in shifts]
+        variation, variance = np.mean(trees, axis=0)
+        n_levels = quiet
+        for level in np.flatnonzero(variation > 3 * np.sqrt(variance) + 1e-9):
+            if level < max(depth, n_levels):
+                n_levels = level + 1 + quiet
+        nats = max(nats, variation[:n_levels].sum() / n)
     return np.clip(nats * (1 + 2 / n), 0, min(entropy(x), entropy(y)))
 
 
@@ -87,7 +87,7 @@ def entropy(values):
 @functools.cache
 def oracle_cases():
     shapes = [known.ring(0.05), known.gaussian(0.7), known.zero_inflated(0.9, 0.4, False)]
-    shapes.append(known.curve(np.square, 0.01))
+    shapes += [known.curve(np.square, 0.01), known.curve(np.positive, 0.05)]
     rng = np.random.default_rng(1)
     pairs = [shape.draw(rng, n) for n in (13, 37, 131) for shape in shapes]
     pairs += [np.round(shapes[0].draw(rng, 1027), 2), np.round(shapes[3].draw(rng, 64), 1)]
@@ -109,6 +109,12 @@ def test_is_as_accurate_as_nearest_neighbours(n, repeats):
 @pytest.mark.parametrize("shape", [known.gaussian(0.9), known.ring(0.1), known.counts(5, 2)])
 def test_converges_on_the_truth(shape, simd, rng):
     assert it.mutual_info(*shape.draw(rng, 100_003)) == pytest.approx(shape.mutual_info, abs=0.012)
+
+
+def test_a_line_thinner_than_the_top_levels_is_measured(rng):
+    truth, draw = known.curve(np.positive, 0.03)
+    found = [it.mutual_info(*draw(rng, 200)) for _ in range(20)]
+    assert np.mean(found) == pytest.approx(truth, abs=0.15)
 
 
 def test_independent_columns_have_almost_none(rng):

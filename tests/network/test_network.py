@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 import infotide as it
 from benchmarks import network_quality as quality
+from infotide._pairs import unclipped_statistics
 from infotide.network import _estimator, _sweep
 
 
@@ -44,7 +45,9 @@ def test_all_edges_match_the_full_matrices(complete, table, matrix):
     assert len(edges) == complete.n_pairs_ == 150 * 149 // 2
     assert edges.score.is_monotonic_decreasing
     assert_array_equal(complete.to_sparse("mi").toarray(), matrix)
-    assert_allclose(complete.to_sparse().toarray(), quality.clr(matrix), atol=1e-9)
+    bounds = unclipped_statistics(table.T.to_numpy(), table.T.to_numpy(), 1)[1].clip(0)
+    tempered = (matrix + bounds) / 2 * (1 - np.eye(150))
+    assert_allclose(complete.to_sparse().toarray(), quality.clr(tempered), atol=1e-9)
     assert_allclose(complete.to_sparse("correlation").toarray() + np.eye(150), table.T.corr())
     assert_allclose(edges.q_value, stats.false_discovery_control(edges.p_value))
 
@@ -59,14 +62,20 @@ def test_top_k_keeps_each_genes_best_with_the_same_figures(k, complete, table, m
     assert_frame_equal(network.edges_, expected)
 
 
-@pytest.mark.parametrize("unconfirmed", [0, 10**9])
-def test_fdr_keeps_the_edges_that_pass(unconfirmed, complete, table, monkeypatch):
-    monkeypatch.setattr(_estimator, "_MAX_UNCONFIRMED_EDGES", unconfirmed)
+@pytest.mark.parametrize("foreseen", [1, 1000, 10**9])
+def test_fdr_keeps_the_edges_that_pass(foreseen, complete, table, monkeypatch):
+    monkeypatch.setattr(_estimator, "MAX_EDGES", foreseen)
     edges = it.MINetwork(fdr=0.1).fit(table).edges_
     assert_frame_equal(edges, complete.edges_.query("q_value <= 0.1").reset_index(drop=True))
     is_true = edges.source.str[1:].astype(int) // 5 == edges.target.str[1:].astype(int) // 5
     assert is_true.sum() > 200
     assert is_true.mean() > 0.85
+
+
+def test_too_many_significant_edges_are_refused(table, monkeypatch):
+    monkeypatch.setattr(_sweep, "MAX_EDGES", 100)
+    with pytest.raises(ValueError, match="smaller top_k or fdr"):
+        it.MINetwork(fdr=0.1).fit(table)
 
 
 def test_aracne_drops_the_weakest_edge_of_each_triangle(table, matrix):
@@ -156,12 +165,13 @@ def test_dask_gives_the_local_result_even_if_a_worker_dies(client, table):
 def test_an_interrupt_stops_the_other_threads(table, monkeypatch):
     stopped = []
 
-    def fill(X, Y, out, n_jobs, bounds, stop):
+    def wait(X, Y, n_jobs, stop):
         if threading.current_thread() is threading.main_thread():
             raise KeyboardInterrupt
         stopped.append(stop.wait(5))
+        return unclipped_statistics(X, Y, n_jobs, stop)
 
-    monkeypatch.setattr(_sweep, "fill_quadtree", fill)
+    monkeypatch.setattr(_sweep, "unclipped_statistics", wait)
     with pytest.raises(KeyboardInterrupt):
         it.MINetwork(n_jobs=2).fit(table)
     assert all(stopped)

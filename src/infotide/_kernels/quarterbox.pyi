@@ -5,8 +5,6 @@ MAX_ROWS: int
 mutual_info_capsule: object
 
 class Columns:
-    n_rows: int
-    n_columns: int
     def __init__(self, n_rows: int, n_columns: int) -> None: ...
     def rank(self, values: NDArray[np.float64], start: int) -> None: ...
 

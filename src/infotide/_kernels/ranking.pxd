@@ -3,8 +3,12 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+cdef extern from *:
+    int __builtin_clzll(uint64_t) nogil
+
 cdef enum:
     RADIX_BITS = 11
+    CACHED_BITS = 8  # a longer column gets more buckets, so that each fits the cache
     SHORT_BUCKET = 24
 
 
@@ -13,82 +17,89 @@ cdef packed struct Keyed:
     uint32_t row
 
 
+ctypedef fused Item:
+    double
+    Keyed
+
+
+cdef inline size_t ranking_bytes(Py_ssize_t n) noexcept nogil:
+    # Each round of buckets uses up six bits of the keys or more.
+    return 2 * n * sizeof(Keyed) + min(48 * n, n + (12 << RADIX_BITS)) * sizeof(uint32_t)
+
+
 cdef inline uint32_t rank_values(
-    const double* values, Py_ssize_t stride, Py_ssize_t n, uint32_t* runs, uint32_t* sizes,
-    Keyed* scratch,
+    const double* values, Py_ssize_t n, uint32_t* runs, uint32_t* sizes, void* scratch
 ) noexcept nogil:
     """Number the runs of equal values from 1 upward, with 0 for NaN, and return their count.
 
-    ``sizes`` gets the size of each run, run 0 included. ``scratch`` holds ``2 * n`` items.
+    ``sizes`` gets the size of each run, run 0 included. ``scratch`` has `ranking_bytes`.
     """
-    cdef Py_ssize_t i, n_present = 0
+    cdef Keyed* items = <Keyed*>scratch
+    cdef Py_ssize_t i
     cdef uint32_t run = 0, size = 0
-    cdef uint64_t previous = 0  # the key of no number
-    cdef double value
+    cdef uint64_t previous = 0
+    sort_into_buckets(values, n, items, items + n, <uint32_t*>(items + 2 * n))
+    insertion_sort(items, n)
+    sizes[0] = 0
     for i in range(n):
-        value = values[i * stride]
-        scratch[n_present] = Keyed(ordered_bits(value), <uint32_t>i)
-        n_present += value == value
-        runs[i] = 0
-    if n_present > SHORT_BUCKET:
-        sort_into_buckets(scratch, scratch + n, n_present)
-    insertion_sort(scratch, n_present)
-    for i in range(n_present):
-        run += scratch[i].key != previous
-        size = size * (scratch[i].key == previous) + 1
-        previous = scratch[i].key
-        runs[scratch[i].row], sizes[run] = run, size
-    sizes[0] = n - n_present
+        run += items[i].key != previous
+        size = size * (items[i].key == previous) + 1
+        previous = items[i].key
+        runs[items[i].row], sizes[run] = run, size
     return run
 
 
-cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+cdef inline Keyed keyed(const Item* items, Py_ssize_t i) noexcept nogil:
+    """A value's key is its bits, turned so that they sort as it does, or 0 for NaN."""
     cdef int64_t bits
-    value += 0.0  # -0 becomes +0
-    memcpy(&bits, &value, sizeof(bits))
-    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | (<uint64_t>1 << 63))
+    cdef double value
+    if Item is Keyed:
+        return items[i]
+    else:
+        value = items[i] + 0.0  # -0 becomes +0
+        memcpy(&bits, &value, sizeof(bits))
+        bits ^= bits >> 63 | <int64_t>(<uint64_t>1 << 63)
+        return Keyed(<uint64_t>bits if value == value else 0, <uint32_t>i)
 
 
 cdef inline int bit_length(uint64_t value) noexcept nogil:
-    cdef int step = 32, length = 0
-    while step:
-        length += step * (value >> (length + step) != 0)
-        step >>= 1
-    return length + (value != 0)
+    return 64 - __builtin_clzll(value) if value else 0
 
 
-cdef inline void sort_into_buckets(Keyed* items, Keyed* spare, Py_ssize_t n) noexcept nogil:
-    """Sort ``items`` until none is more than a short bucket away from its place."""
-    cdef uint32_t[1 << RADIX_BITS] ends
+cdef inline void sort_into_buckets(
+    const Item* items, Py_ssize_t n, Keyed* out, Keyed* spare, uint32_t* ends
+) noexcept nogil:
+    """Copy ``items`` to ``out`` so that none is more than a short bucket away from its place."""
     cdef uint32_t size, start = 0
-    cdef uint64_t low = items[0].key, high = low
+    cdef uint64_t low = keyed(items, 0).key, high = low
     cdef Py_ssize_t i, bucket
     for i in range(n):
-        low = min(low, items[i].key)
-        high = max(high, items[i].key)
-    if low == high:
-        return
-    cdef int shift = max(bit_length(high - low) - min(bit_length(n) + 1, <int>RADIX_BITS), 0)
+        low = min(low, keyed(items, i).key)
+        high = max(high, keyed(items, i).key)
+    if Item is Keyed:
+        if low == high:
+            return  # ``out`` is where they came from
+    cdef int n_bits = max(min(bit_length(n) + 1, <int>RADIX_BITS), bit_length(n) - CACHED_BITS)
+    cdef int shift = max(bit_length(high - low) - n_bits, 0)
     cdef Py_ssize_t n_buckets = ((high - low) >> shift) + 1
 
     memset(ends, 0, n_buckets * sizeof(uint32_t))
     for i in range(n):
-        ends[(items[i].key - low) >> shift] += 1
+        ends[(keyed(items, i).key - low) >> shift] += 1
     for bucket in range(n_buckets):
-        size = ends[bucket]
-        ends[bucket] = start
-        start += size
+        ends[bucket], start = start, start + ends[bucket]
     for i in range(n):
-        bucket = (items[i].key - low) >> shift
-        spare[ends[bucket]] = items[i]
+        bucket = (keyed(items, i).key - low) >> shift
+        out[ends[bucket]] = keyed(items, i)
         ends[bucket] += 1
-    memcpy(items, spare, n * sizeof(Keyed))
 
     start = 0
     for bucket in range(n_buckets):
-        if ends[bucket] - start > SHORT_BUCKET:
-            sort_into_buckets(items + start, spare, ends[bucket] - start)
-        start = ends[bucket]
+        size = ends[bucket] - start
+        if size > SHORT_BUCKET:
+            memcpy(spare, out + start, size * sizeof(Keyed))
+            sort_into_buckets(<const Keyed*>spare, size, out + start, spare, ends + n_buckets)
+        start += size
 
 
 cdef inline void insertion_sort(Keyed* items, Py_ssize_t n) noexcept nogil:

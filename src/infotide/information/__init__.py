@@ -1,5 +1,6 @@
 """Mutual information by quarter-box entropy variation, in nats. Needs NumPy alone."""
 
+from infotide.information._boxes import QuadtreeBoxes, quadtree_boxes
 from infotide.information._grid import EntropyVariation, entropy_variation
 from infotide.information._measures import (
     MutualInfoTest,
@@ -8,7 +9,6 @@ from infotide.information._measures import (
     mutual_info_test,
     pairwise_mutual_info,
 )
-from infotide.information._quadtree import QuadtreeBoxes, quadtree_boxes
 
 __all__ = [
     "EntropyVariation",

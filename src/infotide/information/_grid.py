@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from infotide import _kernels
+from infotide._pairs import run_column_chunks
 from infotide._parallel import chunk_slices, run_chunks
 from infotide._validation import FloatArray, check_integer
 from infotide.information._inputs import complete_pair
-from infotide.information._waiting import run_column_chunks
 
 if TYPE_CHECKING:
     from infotide._kernels.boxgrid import Scan, _Rule
@@ -107,9 +107,6 @@ def fill_grid(
     n_jobs: int | None,
 ) -> None:
     """Write the information between the columns of X, or between those of X and of Y."""
-    if len(X) < 2:
-        out.fill(np.nan)
-        return
     kernel, mirror = _kernels.boxgrid, Y is None
     first = _sort(X, n_jobs)
     second = first if Y is None else _sort(Y, n_jobs)

@@ -64,8 +64,8 @@ def complete_pair(x: Any, y: Any) -> tuple[FloatArray, FloatArray]:
 
 
 def check_same_length(x: FloatArray, y: FloatArray, x_name: str, y_name: str) -> None:
-    if len(x) != len(y):
+    if x.shape[0] != y.shape[0]:
         raise ValueError(
-            f"{x_name} has {len(x):,} observations and {y_name} has {len(y):,}. "
+            f"{x_name} has {x.shape[0]:,} observations and {y_name} has {y.shape[0]:,}. "
             "Give the same observations for both, with NaN where one is missing."
         )

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infotide._parallel import effective_n_jobs
+from infotide._pairs import LONG_ROWS, fill_quadtree, unclipped_statistics
+from infotide._parallel import effective_n_jobs, map_chunks
 from infotide._validation import (
     FloatArray,
     Seed,
@@ -25,9 +26,8 @@ from infotide.information._inputs import (
     check_same_length,
     complete_pair,
 )
-from infotide.information._quadtree import fill_quadtree
 
-_BATCH_VALUES = 4_000_000
+_SCORED_VALUES, _SHUFFLED_VALUES = 2_000_000, 100_000  # at a time
 
 
 def mutual_info(
@@ -177,7 +177,8 @@ def mutual_info_scores(X: Any, y: ArrayLike, *, n_jobs: int | None = None) -> Fl
     """
     target = as_column(y, "y")
     table = X.tocsc() if is_sparse(X) else as_observations(X, "X")
-    width = max(_BATCH_VALUES // max(len(target), 1), 64)
+    check_same_length(table, target, "X", "y")
+    width = max(_SCORED_VALUES // max(len(target), 1), 64)
     scores = np.empty(table.shape[1])
     for start in range(0, len(scores), width):
         part = slice(start, start + width)
@@ -232,21 +233,21 @@ def mutual_info_test(
     n_permutations = check_integer("n_permutations", n_permutations, 1, 10**8)
     rng = check_random_state(random_state)
     x, y = complete_pair(x, y)
-
-    def statistics(first: FloatArray, others: FloatArray) -> FloatArray:
-        out = np.empty((1, len(others)))
-        fill_quadtree(first[:, None], others.T, out, n_jobs, bounds=np.empty_like(out))
-        return out
-
-    observed = statistics(x, y[None]).item()
+    observed = unclipped_statistics(x[:, None], y[:, None], n_jobs)[0].item()
     # Shuffling sorted values, in a fixed order of the two, makes the order of rows and of the
     # arguments count for nothing.
     fixed, moved = sorted((_tie_pattern(x), _tie_pattern(y)), key=np.ndarray.tobytes)
-    batch, n_as_large = max(_BATCH_VALUES // len(x), 1), 0
-    for start in range(0, n_permutations, batch):
+    batch, seed = max(_SHUFFLED_VALUES // len(x), 1), int(rng.integers(2**63))
+    # Long columns go one at a time, for the sake of memory and of Ctrl-C.
+    batch_jobs, column_jobs = (n_jobs, 1) if len(x) <= LONG_ROWS else (1, n_jobs)
+
+    def count_as_large(start: int) -> int:
         shuffles = np.tile(moved, (min(batch, n_permutations - start), 1))
-        rng.permuted(shuffles, axis=1, out=shuffles)
-        n_as_large += int(np.count_nonzero(statistics(fixed, shuffles) >= observed))
+        np.random.default_rng([seed, start]).permuted(shuffles, axis=1, out=shuffles)
+        estimates = unclipped_statistics(fixed[:, None], shuffles.T, column_jobs)[0]
+        return int(np.count_nonzero(estimates >= observed))
+
+    n_as_large = sum(map_chunks(count_as_large, range(0, n_permutations, batch), batch_jobs))
     return MutualInfoTest(max(observed, 0.0), (1 + n_as_large) / (1 + n_permutations))
 
 
@@ -267,9 +268,12 @@ def _fill(
 ) -> None:
     check_option("method", method, ("quadtree", "grid"))
     n_jobs = effective_n_jobs(n_jobs)
-    if method == "grid":
-        fill_grid(X, Y, out, size_rules(bins, box_size), normalize, n_jobs)
-    elif bins is not None or box_size is not None:
+    if method == "quadtree" and (bins is not None or box_size is not None):
         raise ValueError("The quadtree chooses its own boxes. Add method='grid' to give yours.")
+    rules = size_rules(bins, box_size)
+    if len(X) < 2:
+        out.fill(np.nan)
+    elif method == "grid":
+        fill_grid(X, Y, out, rules, bool(normalize), n_jobs)
     else:
-        fill_quadtree(X, Y, out, n_jobs, normalize=bool(normalize))
+        fill_quadtree(X, Y, out, bool(normalize), n_jobs)

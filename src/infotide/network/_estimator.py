@@ -24,12 +24,19 @@ from infotide._validation import (
 from infotide.network._course import lag_course, read_course
 from infotide.network._null import P_VALUES, q_values, simulate_null, stratify
 from infotide.network._scores import clr_scores, correlations, is_indirect
-from infotide.network._sweep import MIN_SAMPLES, Genes, Pairs, Rule, Sweep, sweep
+from infotide.network._sweep import (
+    MAX_EDGES,
+    MIN_SAMPLES,
+    Genes,
+    Pairs,
+    Rule,
+    Sweep,
+    check_edge_count,
+    sweep,
+)
 
 MAX_GENES = MAX_SAMPLES = 1_000_000
-MAX_EDGES = 50_000_000
 _DEFAULT_TOP_K = 50
-_MAX_UNCONFIRMED_EDGES = 20_000_000
 
 
 class MINetwork(BaseEstimator):
@@ -38,9 +45,10 @@ class MINetwork(BaseEstimator):
     Parameters
     ----------
     algorithm : {"clr", "relevance", "aracne"}
-        How edges are scored. ``"clr"``: by how far their information stands above the other pairs
-        of their two genes. ``"relevance"``: by the information itself. ``"aracne"``: likewise,
-        but an edge is dropped if two stronger kept edges join its genes through a third.
+        How edges are scored. ``"clr"``: by how far their information, averaged with its Gaussian
+        bound, stands above the other pairs of their two genes. ``"relevance"``: by the information
+        itself. ``"aracne"``: likewise, but an edge is dropped if two stronger kept edges join its
+        genes through a third.
     top_k : int, None or "auto"
         Keep each gene's ``top_k`` partners of most information; None keeps all. ``"auto"`` is 50,
         or None if ``fdr`` is given.
@@ -183,7 +191,7 @@ class MINetwork(BaseEstimator):
         top_k = (None if self.fdr else _DEFAULT_TOP_K) if self.top_k == "auto" else self.top_k
         top_k = top_k if top_k and top_k < n_genes - 1 else None
         if top_k or self.fdr is None:
-            _check_edge_count(n_genes * top_k if top_k else n_pairs)
+            check_edge_count(n_genes * top_k if top_k else n_pairs)
 
         rng = check_random_state(self.random_state)
         null = simulate_null(
@@ -194,16 +202,15 @@ class MINetwork(BaseEstimator):
             rule = Rule(directed, null, top_k, lowest_grade)
             return sweep(sources, targets, rule, self.n_jobs, client, progress)
 
-        # No q-value is under its p-value. Where even those pairs could fill the memory, a first
-        # pass only counts.
+        # With at most MAX_EDGES that pass, none has a p-value above this.
         fdr = self.fdr or 1
-        lowest_grade = int(np.count_nonzero(fdr < P_VALUES))
-        if not top_k and self.fdr and n_pairs > _MAX_UNCONFIRMED_EDGES:
-            counts = run(len(P_VALUES)).grade_counts
-            lowest_grade = int(np.count_nonzero(q_values(counts) > fdr))
-            _check_edge_count(counts[lowest_grade:].sum())
-        found = run(lowest_grade)
+        lowest_grade = np.count_nonzero(fdr * min(MAX_EDGES / n_pairs, 1) < P_VALUES)
+        found = run(int(lowest_grade))
         q = q_values(found.grade_counts)
+        if not top_k and (passing_grade := np.count_nonzero(q > fdr)) < lowest_grade:
+            # Unless there are more, or gaps left many pairs untested.
+            check_edge_count(found.grade_counts[passing_grade:].sum())
+            found = run(int(passing_grade))
 
         pairs = found.pairs.where(q[found.pairs.grade] <= fdr)
         if self.algorithm == "aracne":
@@ -278,14 +285,6 @@ def _check_enough_samples(n_samples: int, lag: int) -> None:
         raise ValueError(
             f"{left} {n_samples} samples, too few to tell dependence from chance: unrelated genes "
             f"often rank so few alike. Give at least {MIN_SAMPLES}, and better 30 or more."
-        )
-
-
-def _check_edge_count(n_edges: int) -> None:
-    if n_edges > MAX_EDGES:
-        raise ValueError(
-            f"That would keep {n_edges:,} edges, over the limit of {MAX_EDGES:,}. "
-            "Give a smaller top_k or fdr, or a list of regulators."
         )
 
 

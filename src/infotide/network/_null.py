@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import cut_tree, ward
 from scipy.fft import dct, idct
 
+from infotide._pairs import unclipped_statistics
 from infotide._validation import FloatArray
-from infotide.information._quadtree import fill_quadtree
 from infotide.network._course import Series
 
 # The p-value of each grade: 2% apart at first, and further as they matter less.
@@ -70,11 +70,10 @@ def simulate_null(
     # Real sources, filled up with surrogates where there are too few, meet surrogate targets.
     n_blocks = math.ceil(side * n_samples / _BLOCK_VALUES)
     real = [draw(sources, source_strata == i, side) for i in range(table.shape[1])]
-    nats = np.empty((2, side, side))
     for j in range(table.shape[2]):
         fakes = draw(targets, target_strata == j, 0)
         for i, genes in enumerate(real):
-            fill_quadtree(genes, fakes, nats[0], n_jobs, bounds=nats[1])
+            nats = unclipped_statistics(genes, fakes, n_jobs)
             table[:, i, j] = [_upper_tail(draws[~np.isnan(draws)], n_samples) for draws in nats]
     p_values = table / _SHARES[:, None, None, None]
     return np.searchsorted(-P_VALUES[1:], -p_values, side="right").astype(np.int16)

@@ -16,7 +16,7 @@ def clr_scores(pairs: Pairs, source_moments: FloatArray, target_moments: FloatAr
         mean, mean_square = moments[:, 1:].T / np.maximum(moments[:, 0], 1)
         variance = mean_square - mean**2
         spread = np.sqrt(np.where(variance > 1e-12 * mean_square, variance, np.inf))
-        return np.maximum(pairs.nats - mean[genes], 0) / spread[genes]
+        return np.maximum(pairs.tempered - mean[genes], 0) / spread[genes]
 
     return np.hypot(z_scores(source_moments, pairs.source), z_scores(target_moments, pairs.target))
 

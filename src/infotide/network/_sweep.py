@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from infotide._pairs import unclipped_statistics
 from infotide._parallel import map_chunks, run_chunks
 from infotide._validation import FloatArray
-from infotide.information._quadtree import fill_quadtree
 from infotide.network._null import P_VALUES, grade_pairs
 
 MIN_SAMPLES = 8
+MAX_EDGES = 50_000_000
 
 _UNTESTED = -1024.0
 _TILE_POINTS, _LONGEST_SIDE = 200_000_000, 1024
 _TILES_IN_FLIGHT, _TILES_BETWEEN_MERGES = 512, 64
-_CANDIDATE = np.dtype([("nats", "f8"), ("partner", "i4"), ("grade", "i4")])
+_CANDIDATE = np.dtype([("nats", "f8"), ("tempered", "f8"), ("partner", "i4"), ("grade", "i4")])
 
 
 class Genes(NamedTuple):
@@ -47,6 +48,7 @@ class Pairs(NamedTuple):
     source: NDArray[np.int32]
     target: NDArray[np.int32]
     nats: FloatArray
+    tempered: FloatArray  # the mean of the information and its steadier Gaussian bound
     grade: NDArray[np.int16]  # the p-value's place in P_VALUES
 
     def where(self, kept: NDArray[Any]) -> "Pairs":
@@ -56,7 +58,7 @@ class Pairs(NamedTuple):
 class Sweep(NamedTuple):
     pairs: Pairs
     grade_counts: NDArray[np.int64]  # of all tested pairs
-    source_moments: FloatArray  # each gene's number of pairs, sum of nats and sum of squares
+    source_moments: FloatArray  # each gene's number of pairs, and sums of tempered nats and squares
     target_moments: FloatArray
 
 
@@ -101,6 +103,7 @@ def sweep(
                 waiting[start].append(result.best[end])
         if result.pairs:
             kept.append(result.pairs)
+            check_edge_count(grade_counts[rule.lowest_grade :].sum())
         if done % _TILES_BETWEEN_MERGES == 0 or done == len(tiles):
             run_chunks(merge, list(waiting), n_jobs)
         if progress:
@@ -108,6 +111,14 @@ def sweep(
 
     pairs = Pairs(*map(np.concatenate, zip(*kept, strict=True))) if kept else _list(best, offset)
     return Sweep(pairs, grade_counts, moments, moments[offset:])
+
+
+def check_edge_count(n_edges: int) -> None:
+    if n_edges > MAX_EDGES:
+        raise ValueError(
+            f"That would keep {n_edges:,} edges or more, over the limit of {MAX_EDGES:,}. "
+            "Give a smaller top_k or fdr, or a list of regulators."
+        )
 
 
 def _cut(sources: Genes, targets: Genes, directed: bool) -> list[tuple[Genes, Genes]]:
@@ -161,17 +172,18 @@ def _score_tile(
     n_samples = sources.values.shape[1]
     grades = grade_pairs(statistics, sources.strata, targets.strata, rule.null, n_samples)
     nats, pairs = statistics[0], None
+    tempered = np.maximum(statistics, 0).mean(axis=0)
     best: tuple[NDArray[np.void], ...] = ()
     if rule.top_k:
         best = (
-            _candidates(nats, grades, targets.start, rule.top_k),
-            _candidates(nats.T, grades.T, sources.start, rule.top_k),
+            _candidates(nats, tempered, grades, targets.start, rule.top_k),
+            _candidates(nats.T, tempered.T, grades.T, sources.start, rule.top_k),
         )
-    np.maximum(nats, 0, out=nats)
-    if not rule.top_k:
+    else:
         i, j = np.array(np.nonzero(tested & (grades >= rule.lowest_grade)), np.int32)
-        pairs = Pairs(i + sources.start, j + targets.start, nats[i, j], grades[i, j])
-    moments = _moments(nats, tested), _moments(nats.T, tested.T)
+        figures = np.maximum(nats[i, j], 0), tempered[i, j], grades[i, j]
+        pairs = Pairs(i + sources.start, j + targets.start, *figures)
+    moments = _moments(tempered, tested), _moments(tempered.T, tested.T)
     return _TileResult(np.bincount(grades[tested], minlength=len(P_VALUES)), moments, best, pairs)
 
 
@@ -181,9 +193,7 @@ def _statistics(
     """Return the estimates and bounds of a tile, and which of its pairs count."""
     X, Y = sources.values.T, targets.values.T
     on_diagonal = sources.start == targets.start
-    statistics = np.zeros((2, X.shape[1], Y.shape[1]))
-    second = None if on_diagonal and not directed else Y
-    fill_quadtree(X, second, statistics[0], 1, bounds=statistics[1], stop=stop)
+    statistics = unclipped_statistics(X, None if on_diagonal and not directed else Y, 1, stop)
 
     tested = np.ones(statistics.shape[1:], bool)
     if on_diagonal:
@@ -207,11 +217,12 @@ def _largest(rows: FloatArray, k: int) -> tuple[NDArray[np.intp], NDArray[np.int
 
 
 def _candidates(
-    nats: FloatArray, grades: NDArray[np.int16], start: int, k: int
+    nats: FloatArray, tempered: FloatArray, grades: NDArray[np.int16], start: int, k: int
 ) -> NDArray[np.void]:
     index = _largest(nats, k)
     best = np.empty(index[1].shape, _CANDIDATE)
-    best["nats"], best["partner"], best["grade"] = nats[index], start + index[1], grades[index]
+    best["nats"], best["tempered"] = nats[index], tempered[index]
+    best["partner"], best["grade"] = start + index[1], grades[index]
     return best
 
 
@@ -223,5 +234,5 @@ def _list(best: NDArray[np.void], offset: int) -> Pairs:
     source = np.where(is_source, nodes, found["partner"])
     target = np.where(is_source, found["partner"], nodes - offset)
     first = np.unique(source * len(best) + target, return_index=True)[1]
-    nats, grades = np.maximum(found["nats"], 0), found["grade"].astype(np.int16)
-    return Pairs(source.astype(np.int32), target.astype(np.int32), nats, grades).where(first)
+    figures = np.maximum(found["nats"], 0), found["tempered"], found["grade"].astype(np.int16)
+    return Pairs(source.astype(np.int32), target.astype(np.int32), *figures).where(first)
