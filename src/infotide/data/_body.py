@@ -24,7 +24,7 @@ def parse_body(
     text_columns: set[int],
 ) -> pd.DataFrame:
     """Parse `text` from `start`. Rows are numbered by line, and columns from 0."""
-    missing = set(MISSING[1:] if separator == " " else MISSING)
+    missing = MISSING - {""} if separator == " " else MISSING
     # pandas would cut a first row that is too long without a word, so each piece gets its own.
     first_row = separator.join("0" * width) + "\n"
 
@@ -35,8 +35,8 @@ def parse_body(
                 io.BytesIO(piece),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
-                dtype=dict.fromkeys(text_columns, object),
-                na_values={c: {""} if c in text_columns else missing for c in range(width)},
+                converters=dict.fromkeys(text_columns, str),
+                na_values=missing,
                 keep_default_na=False,
                 decimal=decimal or ".",
                 float_precision="round_trip" if _has_long_exponent(piece) else None,
@@ -50,6 +50,8 @@ def parse_body(
     pieces = _cut(text, start, _PIECE_BYTES_PER_COLUMN * width)
     body = pd.concat(list(map_chunks(parse, pieces, None)), ignore_index=True)
     body.index += lines_above + 1
+    for column in text_columns:
+        body[column] = body[column].astype(object).mask(body[column] == "")
     if separator == " ":
         _check_no_short_row(body)
     if '"' in text:

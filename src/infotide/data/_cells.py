@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-MISSING = (
-    *("", "NA", "N/A", "NaN", "NULL", "None", "na", "n/a", "nan", "null", "<NA>", "n.a."),
-    *("#N/A", "#NA", "#DIV/0!", "#NUM!", "#VALUE!", "missing", "nd", "n.d.", "-", "--", ".", "?"),
-    *("\N{EN DASH}", "\N{EM DASH}"),
+_GAPS = (
+    *("", "NA", "N/A", "NaN", "NULL", "None", "<NA>", "n.a.", "missing", "nd", "n.d.", "#N/A"),
+    *("#NA", "#DIV/0!", "#NUM!", "#VALUE!", "-", "--", ".", "?", "\N{EN DASH}", "\N{EM DASH}"),
 )
-_MISSING_FOLDED = {spelling.casefold() for spelling in MISSING}
+MISSING = {spell(gap) for gap in _GAPS for spell in (str, str.lower, str.upper, str.title)}
 
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 # Rows that a spreadsheet's user appends.
@@ -67,7 +66,7 @@ def to_numbers(cells: pd.Series, decimal: str | None) -> tuple[pd.Series, pd.Ser
     present = cells.dropna().astype(object)
     parsed = present.map(lambda cell: isinstance(cell, float)).astype(bool)
     text = present[~parsed].astype(str).str.strip()
-    text = text[~text.str.casefold().isin(_MISSING_FOLDED)]
+    text = text[~text.str.lower().isin(MISSING)]
     plain = text.str.translate(_PLAIN_CHARACTERS)
     plain = plain.str.replace(_SPACE_IN_NUMBER, "", regex=True)
     if decimal := decimal or decimal_mark(plain):

@@ -20,6 +20,7 @@ _ANNOTATION = re.compile(
 )
 _COORDINATE = re.compile(r"start|end|stop", re.I)  # or else names of samples
 _GENOMIC = re.compile(r"chr|strand|length|seqname", re.I)
+_ROWS_TO_TELL_TEXT = 200
 _TALLIES = {  # rows that HTSeq and STAR add
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
@@ -138,7 +139,11 @@ def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     """Return a column's numbers, or None if it is text. A few words among numbers are an error."""
     if is_any_real_numeric_dtype(column):
         return column if isinstance(column.dtype, np.dtype) else column.astype(float)
-    numbers, words = to_numbers(column, cells.decimal)
+    # A long column of text need not be read to its end.
+    head = column.head(_ROWS_TO_TELL_TEXT)
+    numbers, words = to_numbers(head, cells.decimal)
+    if len(head) < len(column) and (numbers.count() or 2 * len(words) < len(head)):
+        numbers, words = to_numbers(column, cells.decimal)
     if words.empty:
         return numbers
     ambiguous = words.str.fullmatch(r"[-+]?\d+([.,]\d+)*").all()

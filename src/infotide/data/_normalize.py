@@ -1,4 +1,4 @@
-"""Library sizes, and the test for genes that do not change."""
+"""Library sizes, means over replicates, and the tests for genes that do not change."""
 
 import numpy as np
 import pandas as pd
@@ -42,10 +42,10 @@ def size_factors(counts: pd.DataFrame) -> pd.Series:
     if not counted.any(axis=0).all():
         empty = counts.columns[~counted.any(axis=0)]
         raise ValueError(f"Sample {list_some(empty)} has no counts. Leave it out with --columns.")
-    rows = counted.all(axis=1) if counted.all(axis=1).any() else counted.any(axis=1)
+    rows = complete if (complete := counted.all(axis=1)).any() else counted.any(axis=1)
     logs = np.log(np.where(counted[rows], values[rows], np.nan))
-    ratios = logs - np.nanmean(logs, axis=1, keepdims=True)
-    return pd.Series(np.exp(np.nanmedian(ratios, axis=0)), counts.columns, name="size_factor")
+    logs -= np.nanmean(logs, axis=1, keepdims=True)
+    return pd.Series(np.exp(np.nanmedian(logs, axis=0)), counts.columns, name="size_factor")
 
 
 def counts_per_read(counts: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -62,24 +62,36 @@ def counts_per_read(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     return steps / np.gcd.reduce(steps)
 
 
+def point_means(
+    samples: NDArray[np.float64], points: NDArray[np.intp]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each point's mean over its observed samples, and their number.
+
+    `points` numbers the samples' points from 0, in order.
+    """
+    starts, seen = np.flatnonzero(np.diff(points, prepend=-1)), ~np.isnan(samples)
+    n_seen = np.add.reduceat(seen, starts, axis=1, dtype=float)
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(np.where(seen, samples, 0), starts, axis=1) / n_seen, n_seen
+
+
 def change_p_values(samples: NDArray[np.float64], points: NDArray[np.intp]) -> NDArray[np.float64]:
     """Test each row for differences between points, against the scatter of its replicates.
 
     This is a one-way analysis of variance on logarithms. As in limma-trend, each gene's variance
     is drawn towards that of genes at a similar level. A gene that cannot be tested gets NaN.
     """
-    logs = pd.DataFrame(np.log(np.where(samples > 0, samples, np.nan)).T)
-    by_point = logs.groupby(points)
-    n_points = (by_point.count() > 0).sum().to_numpy()
-    dof = logs.count().to_numpy() - n_points
-    level = logs.mean()
-    fitted = by_point.transform("mean")
-    within = ((logs - fitted) ** 2).sum().to_numpy()
-    between = ((fitted - level) ** 2).where(logs.notna()).sum().to_numpy()
-
+    logs = np.log(np.where(samples > 0, samples, np.nan))
+    means, n_seen = point_means(logs, points)
+    n_points = np.count_nonzero(n_seen, axis=1)
+    dof = n_seen.sum(axis=1) - n_points
+    within = np.nansum((logs - means[:, points]) ** 2, axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
+        level = np.nansum(logs, axis=1) / n_seen.sum(axis=1)
+        between = np.nansum(n_seen * (means - level[:, None]) ** 2, axis=1)
         variance = pd.Series(np.where(dof > 0, within / dof, np.nan))
-        bins = level.rank(method="min") * max(len(level) // _GENES_PER_BIN, 1) // (len(level) + 1)
+        rank = pd.Series(level).rank(method="min")
+        bins = rank * max(len(level) // _GENES_PER_BIN, 1) // (len(level) + 1)
         trend = variance.groupby(bins).transform("mean").to_numpy()
         moderated = (within + _PRIOR_DOF * trend) / (dof + _PRIOR_DOF)
         return special.fdtrc(n_points - 1, dof + _PRIOR_DOF, between / (n_points - 1) / moderated)

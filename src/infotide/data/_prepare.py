@@ -205,15 +205,12 @@ def prepare(
 
 
 def _average_points(samples: Floats, points: NDArray[np.intp], scale: str) -> Floats:
-    """Average the observed samples of each point. `points` numbers them from 0, in order."""
-    starts = np.flatnonzero(np.diff(points, prepend=-1))
-    if len(starts) == len(points):
+    """Average each point's replicates, geometrically if they were given as logarithms."""
+    if points[-1] + 1 == len(points):
         return samples
-    seen, geometric = ~np.isnan(samples), scale in LOG_BASES
-    terms = np.where(seen, np.log(samples) if geometric else samples, 0)
-    with np.errstate(invalid="ignore"):
-        means = np.add.reduceat(terms, starts, 1) / np.add.reduceat(seen, starts, 1, dtype=float)
-    return np.exp(means) if geometric else means
+    if scale in LOG_BASES:
+        return np.exp(_normalize.point_means(np.log(samples), points)[0])
+    return _normalize.point_means(samples, points)[0]
 
 
 def _check_range(low: float, high: float, **settings: float | None) -> None:

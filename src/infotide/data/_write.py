@@ -1,12 +1,13 @@
 """Write tables so that text stays text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api.types import is_any_real_numeric_dtype, is_float_dtype
 
 from infotide.data._cells import escape_formulas
@@ -43,37 +44,43 @@ def write_table(
     ['gene', 'x', "'=A1", '-0.5']
     """
     table = table.reset_index(allow_duplicates=True) if index else table
+    # DataFrame.to_csv would quote every cell that holds a quote, and is slow to round.
     step = max(_CELLS_PER_CHUNK // max(table.shape[1], 1), 1)
     with open(path, "w", encoding="utf-8", newline="") as file:
-        file.write("\t".join(_format(table.columns.to_series(), None)) + "\n")
+        file.write("\t".join(_format_texts(table.columns)) + "\n")
         for start in range(0, len(table), step):
-            columns = [_format(c, digits) for _, c in table.iloc[start : start + step].items()]
-            file.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
+            rows = _format_cells(table.iloc[start : start + step], digits).tolist()
+            file.write("\n".join(map("\t".join, rows)) + "\n")
 
 
 def write_list(items: pd.Index, path: Path) -> None:
     """Write one item to a line, with text made safe as in `write_table`."""
-    text = "".join(f"{cell}\n" for cell in _format(items.to_series(), None))
+    text = "".join(f"{cell}\n" for cell in _format_texts(items))
     path.write_text(text, "utf-8", newline="")
 
 
-def _format(column: pd.Series, digits: int | None) -> list[str]:
-    present = column.notna().to_numpy()
-    values = column[present].tolist()
-    if digits and is_float_dtype(column):
-        texts = list(map(f"%.{digits}g".__mod__, values))
-    elif is_any_real_numeric_dtype(column):
-        texts = list(map(str, values))
-    else:
-        texts = list(map(str, values))
-        distinct = list(dict.fromkeys(texts))
-        safe = dict(zip(distinct, map(_quote, escape_formulas(distinct)), strict=True))
-        texts = [safe[text] for text in texts]
-    if present.all():
-        return texts
-    cells = np.full(len(column), "", object)
-    cells[present] = np.array(texts, object)
-    return cells.tolist()
+def _format_cells(table: pd.DataFrame, digits: int | None) -> NDArray[np.object_]:
+    """Return each cell's text. Columns of one type go together, which keeps wide tables quick."""
+    cells = np.empty(table.shape, object)
+    codes, dtypes = pd.factorize(table.dtypes)
+    for code, dtype in enumerate(dtypes):
+        block = table.iloc[:, codes == code]
+        texts, present = np.full(block.shape, "", object), block.notna().to_numpy()
+        values = block.to_numpy(object)[present].tolist()
+        if is_any_real_numeric_dtype(dtype):
+            form = f"%.{digits}g".__mod__ if digits and is_float_dtype(dtype) else str
+            texts[present] = np.array(list(map(form, values)), object)
+        else:
+            texts[present] = np.array(_format_texts(values), object)
+        cells[:, codes == code] = texts
+    return cells
+
+
+def _format_texts(items: Iterable[object]) -> list[str]:
+    texts = list(map(str, items))
+    distinct = list(dict.fromkeys(texts))
+    safe = dict(zip(distinct, map(_quote, escape_formulas(distinct)), strict=True))
+    return [safe[text] for text in texts]
 
 
 def _quote(text: str) -> str:
