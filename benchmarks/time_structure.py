@@ -5,14 +5,16 @@ Run as ``python -m benchmarks.time_structure [periods] [nulls] [fdr] [speed]``.
 
 import sys
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.courses import APERIODIC_KINDS, aperiodic_course, cycling_course, periodic_course
+from benchmarks import courses, experiments
 from benchmarks.timing import best_times
 from infotide import TemporalMI, TemporalPatterns
 
+SIMULATORS = {"courses": courses, "experiments": experiments}
 NOISES = {
     "normal": lambda rng, mean: mean * 2 ** rng.normal(0, 0.3, mean.shape),
     "unequal": lambda rng, mean: mean * 2 ** rng.normal(0, _per_gene(rng, mean, -1.2), mean.shape),
@@ -40,31 +42,35 @@ def false_discovery_shares(noise, n_times, seed):
 
 def periods(seeds=range(5000, 5200)):
     runs = []
-    for seed in seeds:
-        X, times, period, settings = periodic_course(seed)
+    for simulator, seed in product(SIMULATORS, seeds):
+        X, times, period, settings = SIMULATORS[simulator].periodic_course(seed)
         model = TemporalMI().fit(X, times=times)
         ratio = (model.period_ or np.nan) / period
         low, high = model.period_interval_ or (np.nan, np.nan)
         runs.append(
             {
+                "simulator": simulator,
                 "faint": settings["share"] < 0.1 or settings["noise"] > 0.5,
+                "runs": 1,
                 "within 10%": abs(ratio - 1) < 0.1,
                 "none": np.isnan(ratio),
                 "half": abs(ratio - 0.5) < 0.1,
                 "median error": abs(ratio - 1),
-                "interval covers": low <= period <= high if model.period_ else np.nan,
+                "interval covers": float(low <= period <= high) if model.period_ else np.nan,
             }
         )
-    table = pd.DataFrame(runs).astype(float)
-    how = dict.fromkeys(table, "mean") | {"faint": "size", "median error": "median"}
-    print(table.groupby("faint").agg(how).rename(columns={"faint": "runs"}).round(3))
+    table = pd.DataFrame(runs).set_index(["simulator", "faint"])
+    how = dict.fromkeys(table, "mean") | {"runs": "sum", "median error": "median"}
+    for groups in (["simulator", "faint"], "simulator"):
+        print(table.groupby(groups).agg(how).round(3).to_string())
 
 
 def nulls(seeds=range(6000, 6060)):
-    for kind in APERIODIC_KINDS:
-        courses = (aperiodic_course(kind, seed) for seed in seeds)
-        n_none = sum(TemporalPatterns().fit(X, times=t).period_ is None for X, t in courses)
-        print(f"{kind}: no period in {n_none} of {len(seeds)}")
+    for name, simulator in SIMULATORS.items():
+        for kind in simulator.APERIODIC_KINDS:
+            drawn = (simulator.aperiodic_course(kind, seed) for seed in seeds)
+            n_none = sum(TemporalPatterns().fit(X, times=t).period_ is None for X, t in drawn)
+            print(f"{name}, {kind}: no period in {n_none} of {len(seeds)}")
 
 
 def fdr(seeds=range(100, 120)):
@@ -76,7 +82,7 @@ def fdr(seeds=range(100, 120)):
 
 def speed():
     for shape in [(2_500, 18), (60_000, 36)]:
-        X, times = cycling_course(*shape)
+        X, times = courses.cycling_course(*shape)
         fits = {
             E.__name__: partial(E().fit, X, times=times) for E in (TemporalMI, TemporalPatterns)
         }

@@ -57,6 +57,28 @@ def test_genes_that_all_move_in_step(rng):
         assert TemporalMI().fit(2 ** (shifts + noise)).period_ is None
 
 
+@pytest.mark.parametrize(("n_times", "cycles", "share"), [(16, 4, 0.3), (13, 1.5, 1), (50, 1.7, 1)])
+def test_sharp_bursts_of_one_phase(rng, n_times, cycles, share):
+    times, logs = np.arange(n_times), rng.normal(0, 0.1, (600, n_times))
+    period = times[-1] / cycles
+    logs[: int(600 * share)] += np.exp(1.5 * np.sin(2 * np.pi * times / period)) / 2
+    model = TemporalMI().fit(2**logs)
+    assert model.period_ == pytest.approx(period, rel=0.05)
+    assert model.period_interval_[0] < period < model.period_interval_[1]
+
+
+@pytest.mark.parametrize("shape", [lambda t: t * np.exp(-t), lambda t: np.tanh(t - 10)])
+def test_a_precise_mean_with_one_turn_is_no_cycle(rng, shape):
+    logs = 3 * shape(np.arange(30.0)) + rng.normal(0, 0.02, (500, 30))
+    assert TemporalMI().fit(2**logs).period_ is None
+
+
+def test_an_empty_array_changes_nothing(rng):
+    X = cycling(rng, np.arange(16.0), 7)
+    padded = np.column_stack([X, np.full(len(X), np.nan)])
+    assert TemporalMI().fit(padded).period_ == TemporalMI().fit(X).period_
+
+
 def test_a_strong_overtone_does_not_halve_the_period(rng):
     times = np.arange(30.0)
     X = cycling(rng, times, 12, lambda angle: 0.6 * np.cos(angle) + np.cos(2 * angle))

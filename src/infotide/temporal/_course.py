@@ -81,6 +81,14 @@ def varies(values: Floats) -> NDArray[np.bool_]:
     return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
 
 
+def thin_out(values: Floats, most: int) -> Floats:
+    """Return at most ``most`` rows, spread evenly over their sizes, whatever their order."""
+    if len(values) <= most:
+        return values
+    order = np.argsort(np.nansum(values**2, axis=1), kind="stable")
+    return values[order[np.arange(most) * len(order) // most]]
+
+
 def by_gene(values: NDArray[Any], X: Any, name: str) -> Any:
     """Label one value a gene with the index of ``X``, if it has one."""
     return pd.Series(values, X.index, name=name) if is_frame(X) else values

@@ -4,13 +4,9 @@ Each gene is drawn from one of many Gaussians and has a size of its own, so only
 counts: for q = x' inv(S) x in d dimensions, the log density is -(ln det S + d ln q) / 2.
 """
 
-from collections.abc import Iterator
-from itertools import product
-
 import numpy as np
-from scipy.linalg import helmert, toeplitz
 
-from infotide.temporal._course import Floats
+from infotide.temporal._course import Floats, thin_out
 
 _MOST_GENES = 3000  # with more, the covariance is the better witness
 _SHAPE_POWER = 25.0  # the variance along a shape, over that of the noise
@@ -18,37 +14,34 @@ _CYCLE_POWERS = (3.0, 12.0, 50.0)
 _N_UPDATES = 60
 
 
-def gene_evidence(
-    profiles: Floats, background: Floats, fitted: list[Floats], pair: Floats
-) -> float:
-    """Return twice the log likelihood gained by letting some genes follow the harmonic ``pair``.
+class GeneMixture:
+    """Genes as noise, one of the ``drifts`` (whiteners), or one of the ``shapes`` over noise."""
 
-    Without it a gene is noise, a drift, one of the ``background`` shapes over noise, or a
-    background as ``fitted``, given by its whitener. ``pair`` has its stronger phase last.
-    """
-    profiles = profiles[profiles.any(axis=1)]
-    profiles = profiles[:: -(-len(profiles) // _MOST_GENES)]
-    noise = np.eye(profiles.shape[1])
-    shares, plain = _directions(profiles, noise)
-    along = (shares @ (background / np.linalg.norm(background, axis=0))) ** 2
-    aperiodic = [plain + _boost(along, len(noise), _SHAPE_POWER, rank=1)]
-    aperiodic += [_directions(profiles, w)[1] for w in (noise, *fitted, *_drifts(len(noise)))]
-    without = _fit_mixture(np.hstack(aperiodic))
+    def __init__(self, profiles: Floats, shapes: Floats, drifts: list[Floats]) -> None:
+        self.profiles = thin_out(profiles[profiles.any(axis=1)], _MOST_GENES)
+        self.shapes, self.drifts = shapes, drifts
+        self.noise = np.eye(len(shapes))
 
-    cyclic = [without]
-    for w in (noise, fitted[-1]):
-        shares, plain = _directions(profiles, w)
-        # The first column is for genes of one phase, and the second for genes of any.
-        along = np.cumsum((shares @ np.linalg.qr(w @ pair[:, ::-1])[0]) ** 2, axis=1)
-        cyclic += [plain + _boost(along, len(noise), p, np.array([1, 2])) for p in _CYCLE_POWERS]
-    return 2 * float(np.sum(_fit_mixture(np.hstack(cyclic)) - without))
+    def evidence(self, alone: Floats, pairs: Floats, beside: Floats) -> Floats:
+        """Return twice the log likelihood gained by letting some genes follow each harmonic pair.
 
+        A gene may also follow the whole background, as fitted ``alone`` or ``beside`` a pair.
+        """
+        shares, plain = _directions(self.profiles, self.noise)
+        along = (shares @ (self.shapes / np.linalg.norm(self.shapes, axis=0))) ** 2
+        aperiodic = [plain, plain + _boost(along, len(self.noise), _SHAPE_POWER, rank=1)]
+        aperiodic += [_directions(self.profiles, w)[1] for w in (alone, *beside, *self.drifts)]
+        without = _fit_mixture(np.hstack(aperiodic))
+        return np.array([self._gain(without, *cycle) for cycle in zip(pairs, beside, strict=True)])
 
-def _drifts(n_dimensions: int) -> Iterator[Floats]:
-    """Yield the whiteners of autoregressions over noise. A memory of 1 is a random walk."""
-    for memory, power in product((0.4, 0.7, 0.9, 1.0), (0.1, 1.0, 10.0)):
-        steps = helmert(n_dimensions + 1) @ np.tril(toeplitz(memory ** np.arange(n_dimensions + 1)))
-        yield np.linalg.inv(np.linalg.cholesky(power * steps @ steps.T + np.eye(n_dimensions)))
+    def _gain(self, without: Floats, pair: Floats, beside: Floats) -> float:
+        cyclic = [without]
+        for w in (self.noise, beside):
+            shares, plain = _directions(self.profiles, w)
+            # The first column is for genes of one phase, and the second for genes of any.
+            along = np.cumsum((shares @ np.linalg.qr(w @ pair[:, ::-1])[0]) ** 2, axis=1)
+            cyclic += [plain + _boost(along, len(w), p, np.array([1, 2])) for p in _CYCLE_POWERS]
+        return 2 * np.sum(_fit_mixture(np.hstack(cyclic)) - without)
 
 
 def _directions(profiles: Floats, whitener: Floats) -> tuple[Floats, Floats]:
