@@ -20,7 +20,7 @@ _ANNOTATION = re.compile(
 )
 _COORDINATE = re.compile(r"start|end|stop", re.I)  # or else names of samples
 _GENOMIC = re.compile(r"chr|strand|length|seqname", re.I)
-_ROWS_TO_TELL_TEXT = 200
+_CELLS_TO_TELL_TEXT = 200
 _TALLIES = {  # rows that HTSeq and STAR add
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
@@ -139,10 +139,9 @@ def _as_sample(column: pd.Series, name: str, cells: Cells) -> pd.Series | None:
     """Return a column's numbers, or None if it is text. A few words among numbers are an error."""
     if is_any_real_numeric_dtype(column):
         return column if isinstance(column.dtype, np.dtype) else column.astype(float)
-    # A long column of text need not be read to its end.
-    head = column.head(_ROWS_TO_TELL_TEXT)
-    numbers, words = to_numbers(head, cells.decimal)
-    if len(head) < len(column) and (numbers.count() or 2 * len(words) < len(head)):
+    # Its first distinct cells show a column to be text, far sooner than all of them.
+    numbers, words = to_numbers(column.drop_duplicates().head(_CELLS_TO_TELL_TEXT), cells.decimal)
+    if numbers.count() or words.empty:
         numbers, words = to_numbers(column, cells.decimal)
     if words.empty:
         return numbers

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
+from infotide._validation import as_table, is_frame
 from infotide._wording import list_some
 
 _PRIOR_DOF = 4  # weight of the variance trend against a gene's own variance
@@ -29,15 +30,16 @@ def size_factors(counts: pd.DataFrame) -> pd.Series:
     Raises
     ------
     ValueError
-        If a sample has no counts.
+        If a sample has no counts, or a count is negative or infinite.
 
     Examples
     --------
     >>> size_factors(pd.DataFrame({"a": [1, 10], "b": [4, 40]})).round(3).tolist()
     [0.5, 2.0]
     """
-    counts = pd.DataFrame(counts)
-    values = counts.to_numpy(float)
+    values = as_table(counts, "counts").astype(float, copy=False)
+    counts = counts if is_frame(counts) else pd.DataFrame(values)
+    check_counts(counts)
     counted = values > 0
     if not counted.any(axis=0).all():
         empty = counts.columns[~counted.any(axis=0)]
@@ -46,6 +48,15 @@ def size_factors(counts: pd.DataFrame) -> pd.Series:
     logs = np.log(np.where(counted[rows], values[rows], np.nan))
     logs -= np.nanmean(logs, axis=1, keepdims=True)
     return pd.Series(np.exp(np.nanmedian(logs, axis=0)), counts.columns, name="size_factor")
+
+
+def check_counts(counts: pd.DataFrame) -> None:
+    """Refuse a count that is negative or infinite, naming its gene."""
+    if (bad := ((counts < 0) | (counts == np.inf)).any(axis=1)).any():
+        genes = list_some(counts.index[bad], 3)
+        raise ValueError(
+            f"Counts cannot be infinite or negative, as in {genes}. Write NA for a gap."
+        )
 
 
 def counts_per_read(counts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -229,6 +229,8 @@ def _positions(values: pd.DataFrame, design: Design) -> NDArray[np.intp]:
 
 def _to_linear(raw: pd.DataFrame, scale: str, notes: list[str]) -> Floats:
     values = raw.to_numpy()
+    if scale == "counts":
+        _normalize.check_counts(raw)
     if scale in LOG_BASES:
         return np.exp(values * np.log(LOG_BASES[scale]))
     if not (lit := (values > 0).any(axis=0)).all():
@@ -236,8 +238,6 @@ def _to_linear(raw: pd.DataFrame, scale: str, notes: list[str]) -> Floats:
     if not (negative := values < 0).any():
         return values
     genes = list_some(raw.index[negative.any(axis=1)], 3)
-    if scale == "counts":
-        raise ValueError(f"Counts cannot be negative, as in {genes}. Write NA for a gap.")
     notes.append(
         f"Set {counted(negative.sum(), 'negative value')} to 0, as below detection ({genes})."
     )
