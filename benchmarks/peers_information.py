@@ -6,21 +6,26 @@ and ranking.
 
 import subprocess
 import tempfile
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 import infotide as it
 from benchmarks.timing import Race, Seconds, scaled
+from infotide import _kernels
 
 _PARMIGENE = """
 arguments <- commandArgs(TRUE)
 shape <- as.integer(arguments[2:3])
 genes <- matrix(readBin(arguments[1], "double", prod(shape)), shape[2])
 invisible(loadNamespace("parmigene"))
-start <- Sys.time()
-invisible(parmigene::knnmi.all(genes))
-cat(as.numeric(Sys.time() - start, units = "secs"))
+seconds <- replicate(4, {
+  start <- Sys.time()
+  parmigene::knnmi.all(genes)
+  as.numeric(Sys.time() - start, units = "secs")
+})
+cat(min(seconds))
 """
 
 
@@ -43,6 +48,7 @@ def parmigene(X, n_columns):
     """Nearest-neighbour MI in C with OpenMP, timed inside R on some of the columns."""
     part, factor = _share_of_pairs(X, n_columns)
 
+    @cache  # R has repeated it already
     def run():
         with tempfile.TemporaryDirectory() as folder:
             part.tofile(f"{folder}/values")
@@ -106,6 +112,15 @@ def _thin_rings(n_rows, n_columns):
     return np.sin(phases) + _noise(n_rows, n_columns) / 100
 
 
+def _close_lines(n_rows, n_columns):
+    return np.random.default_rng(1).normal(size=(n_rows, 1)) + _noise(n_rows, n_columns) / 10
+
+
+def _counts(n_rows, n_columns):
+    rng = np.random.default_rng(1)
+    return rng.poisson(rng.lognormal(1, 1, (n_rows, 1)), (n_rows, n_columns))
+
+
 def _share(fraction, shape):
     return np.random.default_rng(2).random(shape) < fraction
 
@@ -113,31 +128,50 @@ def _share(fraction, shape):
 KINDS = {
     "independent": _noise,
     "thin rings": _thin_rings,
+    "correlation 0.99": _close_lines,
+    "counts": _counts,
     "70% zeros": lambda *shape: np.ceil(4 * abs(_noise(*shape))) * _share(0.3, shape),
     "5% missing": lambda *shape: np.where(_share(0.05, shape), np.nan, _noise(*shape)),
     "grid method": _noise,
+    "DataFrame": lambda *shape: pd.DataFrame(related_columns(*shape)),
+    "Fortran float32": lambda *shape: np.asfortranarray(related_columns(*shape), np.float32),
+    "baseline build": related_columns,
 }
 
 
+def _on_baseline(X):
+    selected = _kernels.instruction_set
+    _kernels.select("baseline")
+    try:
+        it.pairwise_mutual_info(X)
+    finally:
+        _kernels.select(selected)
+
+
 def sweep_cell(kind, n_rows, n_columns, n_peer_columns):
-    """parmigene takes no gaps, so it gets zeros there. Long columns are scaled up linearly."""
+    """parmigene takes no gaps, so it gets zeros there.
+
+    Its time on long columns is scaled up linearly from their head, which flatters it.
+    """
     X = KINDS[kind](n_rows, n_columns)
-    head = np.nan_to_num(X[:20_000])
+    head = np.nan_to_num(np.asarray(X[:100_000], float))
     peer = parmigene(head, n_peer_columns)
-    method = "grid" if kind == "grid method" else "quadtree"
+    ours = {
+        "grid method": partial(it.pairwise_mutual_info, method="grid"),
+        "baseline build": _on_baseline,
+    }.get(kind, it.pairwise_mutual_info)
     return Race(
         "MI",
         f"MI, {n_columns} columns x {n_rows:,}, {kind}",
-        partial(it.pairwise_mutual_info, X, method),
+        partial(ours, X),
         {"parmigene": lambda: Seconds(peer() * n_rows / len(head))},
     )
 
 
 # Rows, columns, and the columns that the peer is timed on.
 _SHAPES = [(12, 400, 200), (50, 300, 100), (200, 100, 40), (2_500, 20, 12), (60_000, 8, 4)]
-SWEEP = {
-    f"MI-{shape[0]}-{kind}": partial(sweep_cell, kind, *shape)
-    for shape in [*_SHAPES, (10_000_000, 2, 2)]
-    for kind in KINDS
-    if shape[1] > 2 or kind != "grid method"
-}
+_ANY_SHAPE = ["independent", "thin rings", "counts", "70% zeros", "5% missing", "grid method"]
+_CELLS = [(kind, shape) for shape in _SHAPES for kind in _ANY_SHAPE]
+_CELLS += [(kind, shape) for shape in _SHAPES[2::2] for kind in KINDS if kind not in _ANY_SHAPE]
+_CELLS += [(kind, (10_000_000, 2, 2)) for kind in _ANY_SHAPE]
+SWEEP = {f"MI-{shape[0]}-{kind}": partial(sweep_cell, kind, *shape) for kind, shape in _CELLS}
