@@ -13,8 +13,9 @@ def box_entropy(x, y, dx, dy):
     return stats.entropy(np.unique(boxes, axis=1, return_counts=True)[1])
 
 
-def test_surfaces_are_those_of_counted_boxes(simd, rng):
-    x, noise = rng.standard_t(2, (2, 301))
+@pytest.mark.parametrize("n", [3, 101, 900])
+def test_surfaces_are_those_of_counted_boxes(n, simd, rng):
+    x, noise = rng.standard_t(2, (2, n))
     y = x + noise
     scan = it.entropy_variation(x, y)
     for i, j in np.ndindex(scan.variation.shape):
@@ -45,6 +46,13 @@ def test_far_outliers_change_little(rng):
     tame = it.mutual_info(x, y, "grid")
     x[:2], y[2:4] = [-1e300, 1e300], [-1e18, 1e18]
     assert it.mutual_info(x, y, "grid") == pytest.approx(tame, abs=0.04)
+
+
+@pytest.mark.parametrize("zeros", [0.6, 0.7, 0.9])
+def test_shared_zeros_invent_nothing(zeros, rng):
+    x, y = rng.exponential(size=(2, 4000)) * (rng.random((2, 4000)) > zeros)
+    assert it.mutual_info(x, y, "grid") < 0.015
+    assert it.mutual_info(x, x + y / 9, "grid") > 0.2
 
 
 def test_pairs_use_their_complete_rows(rng):

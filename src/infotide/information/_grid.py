@@ -75,7 +75,7 @@ def entropy_variation(x: ArrayLike, y: ArrayLike, *, n_jobs: int | None = None) 
     0.3
     """
     values, orders = _sort(np.column_stack(complete_pair(x, y)), n_jobs)
-    scan = _kernels.boxgrid.Scan(_kernels.boxgrid.n_log_n_steps(values.shape[1]), _SCAN, _SCAN)
+    scan = _kernels.boxgrid.Scan(_kernels.boxgrid.n_log_n_table(values.shape[1]), _SCAN, _SCAN)
     _run(scan, (values[0], orders[0], values[1], orders[1]), False, n_jobs)
     return EntropyVariation(*scan.surfaces(), scan.best)
 
@@ -110,17 +110,17 @@ def fill_grid(
     kernel, mirror = _kernels.boxgrid, Y is None
     first = _sort(X, n_jobs)
     second = first if Y is None else _sort(Y, n_jobs)
-    steps = kernel.n_log_n_steps(len(X))
+    n_log_n = kernel.n_log_n_table(len(X))
     if len(X) < _LONG_COLUMN:
         run_chunks(
-            lambda pairs: kernel.Scan(steps, *rules).fill_pairs(
+            lambda pairs: kernel.Scan(n_log_n, *rules).fill_pairs(
                 *first, *second, pairs, mirror, normalize, out
             ),
             chunk_slices(out.size, len(X) * (math.log2(len(X)) + 4) ** 2),
             n_jobs,
         )
         return
-    scan = kernel.Scan(steps, *rules)
+    scan = kernel.Scan(n_log_n, *rules)
     for i, j in np.ndindex(out.shape):
         pair = first[0][i], first[1][i], second[0][j], second[1][j]
         out[i, j] = out[j, i] if mirror and i > j else _run(scan, pair, normalize, n_jobs)
@@ -129,7 +129,7 @@ def fill_grid(
 def _run(scan: "Scan", pair: tuple[Any, ...], normalize: bool, n_jobs: int | None) -> float:
     n_rows = len(pair[0])
     run_column_chunks(lambda arrays: scan.load(*arrays), [pair], 1, n_rows)
-    run_column_chunks(scan.count, range(scan.n_y_sizes), n_jobs if n_rows > 5_000 else 1, n_rows)
+    run_column_chunks(scan.count, range(scan.n_families), n_jobs if n_rows > 5_000 else 1, n_rows)
     return scan.choose(normalize)
 
 
