@@ -130,6 +130,13 @@ def test_one_entrained_day_has_a_period_of_24_hours():
     assert (result.genes["pattern"] == truth["pattern"]).mean() > 0.95
 
 
+def test_a_failed_time_point_is_a_gap():
+    table, truth = simulate(400, kind="abundances", periodic=0.6, descending=0.4)
+    genes = analyze(table.assign(t35=0.0), "linear", n_clusters=6).genes
+    assert agreement(genes["cluster"], truth["cluster"]) > 0.9
+    assert (genes["pattern"] == truth["pattern"]).mean() > 0.95
+
+
 def test_gaps_and_zeros(rng):
     table = COUNTS.mask(rng.random(COUNTS.shape) < 0.2)
     table.iloc[0], table.iloc[1] = 0, np.nan

@@ -223,6 +223,7 @@ def test_a_sheet_selects_columns_and_may_be_a_frame():
     ("text", "cause"),
     [
         (SHEET + "e,3,wt\n", "no sample 'e'"),
+        (SHEET.replace(",0,", ",E18,").replace("1.5", "P0"), "one clock"),
         (SHEET + "a,3,wt\n", "'a' is listed twice"),
         (SHEET.replace("a,0", "a,"), "no time for 'a'"),
         (SHEET.replace("a,0,wt", "a,0,"), "no condition for 'a'"),

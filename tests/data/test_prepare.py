@@ -84,8 +84,11 @@ def test_a_few_round_counts_are_taken_at_face_value():
     assert (prepared.parameters["pseudocount"], prepared.parameters["min_level"]) == (1, 10)
 
 
-def test_a_sample_of_zeros_is_pointed_out():
-    assert "above zero in 't7'" in prepare(ABUNDANCES.assign(t7=0.0), scale="linear").notes[0]
+def test_a_failed_sample_does_not_drag_its_replicates_down():
+    table = frame([[400, 0, 900], [700, 0, 100]] * 10, "t0_r1 t0_r2 t1_r1")
+    prepared = prepare(table, scale="linear")
+    assert prepared.values["t0"].tolist() == [400, 700] * 10
+    assert "above zero in 't0_r2'" in prepared.notes[0]
 
 
 def test_the_order_of_columns_changes_nothing():

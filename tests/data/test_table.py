@@ -122,8 +122,18 @@ def test_a_frame_loses_its_tallies_as_a_file_does():
 @pytest.mark.parametrize("text", ["a\nC\n", "Gene\na\n\nc", "p;id\n0,5;a\n0,1;c\n", "a, c\n"])
 def test_gene_lists(save, text):
     notes = []
-    assert find_listed(pd.Index(["a", "b", "c"]), save(text), notes).tolist() == [True, False, True]
+    assert find_listed(save(text), pd.DataFrame(index=[*"abc"]), notes).tolist() == [
+        True,
+        False,
+        True,
+    ]
     assert not notes
+
+
+def test_listed_genes_are_found_by_symbol_or_version_and_exactly_if_they_can_be():
+    table = pd.DataFrame({"symbol": ["dl", "Dl", "Myc"]}, ["ENSG01.2", "ENSG02.1", "ENSG03.7"])
+    for genes in ["Dl", "MYC"], ["ENSG02", "ensg03.6"]:
+        assert find_listed(genes, table, []).tolist() == [False, True, True]
 
 
 def test_workbooks(tmp_path):

@@ -12,10 +12,9 @@ from infotide._validation import check_integer, check_option
 from infotide.analysis._centers import align_centers, read_centers, saved_settings
 from infotide.analysis._clustering import Clustering
 from infotide.analysis._conditions import Layout
-from infotide.analysis._gene_sets import GeneSets, match_gene_sets
 from infotide.analysis._result import Result
 from infotide.analysis._temporal import fit_courses
-from infotide.data import FilePath, load_experiment, prepare
+from infotide.data import FilePath, GeneSets, load_experiment, match_gene_sets, prepare
 
 MAX_POINTS = 10_000
 _UNTIMED = (

@@ -63,8 +63,8 @@ def write_network(
     }
 
     if regulators is not None:
-        ids = prepared.samples.index
-        network.set_params(regulators=ids[find_listed(ids, regulators, notes)])
+        listed = find_listed(regulators, table.annotations, notes)
+        network.set_params(regulators=table.values.index[listed])
     course = design.samples[["time", "condition"]].items() if design.timed else ()
     network.fit(
         _expression(prepared),

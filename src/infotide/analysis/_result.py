@@ -15,7 +15,8 @@ from infotide.analysis._clustering import Clustering
 from infotide.analysis._folder import read_record, result_folder
 from infotide.analysis._summary import summarize
 from infotide.analysis._temporal import Course
-from infotide.data import FilePath, Prepared, write_list, write_table, write_workbook
+from infotide.analysis._workbook import write_workbook
+from infotide.data import FilePath, Prepared, write_table
 
 _EXACT_TABLES = ("centers", "prepared")  # these are read back, so they keep every digit
 
@@ -205,12 +206,12 @@ class Result:
         tables = self.tables()
         for name, table in tables.items():
             write_table(table, folder / f"{name}.tsv", digits=None if name in _EXACT_TABLES else 7)
-        lists = folder / "gene_lists"
-        lists.mkdir()
+        (folder / "gene_lists").mkdir()
         ids, labels = self.clustering.profiles.index, self.clustering.labels
-        for cluster in self.centers.index:
-            write_list(ids[labels == cluster].unique(), lists / f"cluster_{cluster}.txt")
-        write_list(ids.unique(), lists / "background.txt")
+        lists = {f"cluster_{number}": ids[labels == number] for number in self.centers.index}
+        for name, genes in (lists | {"background": ids}).items():
+            path = folder / "gene_lists" / f"{name}.txt"
+            write_table(genes.unique().to_frame(), path, index=False, header=False)
         if workbook:
             write_workbook(tables, folder / "results.xlsx")
 

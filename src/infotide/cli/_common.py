@@ -37,7 +37,9 @@ table_options = options(
     click.option(
         "--trust-scale", is_flag=True, help="Take --scale even if the values look like another."
     ),
-    click.option("--sheet", metavar="NAME", help="Sheet of a workbook.  [default: the first]"),
+    click.option(
+        "--sheet", metavar="NAME", help="Sheet of a workbook.  [default: the first table]"
+    ),
     click.option("--transpose", is_flag=True, help="The table has samples in rows."),
     click.option(
         "--repeated-ids",

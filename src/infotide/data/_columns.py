@@ -9,7 +9,7 @@ from pandas.api.types import is_any_real_numeric_dtype
 from infotide._wording import list_some
 from infotide.data._cells import NUMBER, SUMMARY, to_numbers, unescape_formulas
 from infotide.data._layout import ID_COLUMN, Cells
-from infotide.data._names import form_of, parse_time
+from infotide.data._names import are_row_numbers, form_of, parse_time
 
 # Columns of numbers that pipelines put beside the samples.
 _ANNOTATION = re.compile(
@@ -87,7 +87,7 @@ def _find_ids(cells: Cells) -> int:
     if not first or not all(map(NUMBER.fullmatch, first)):
         return 0 if first else _later_ids(cells) or 0
     if not header[0]:
-        counting = first in ([str(i + start) for i in range(len(first))] for start in (0, 1))
+        counting = are_row_numbers(pd.Index(first))
         return (_later_ids(cells) or 0) if counting or any(map(ID_COLUMN.fullmatch, header)) else 0
     if form_of(header[0]) in map(form_of, header[1:]):
         if position := _later_ids(cells):

@@ -14,7 +14,6 @@ from infotide.data._names import (
     ACCESSION,
     Sample,
     are_row_numbers,
-    check_one_clock,
     common_unit,
     form_of,
     parse_names,
@@ -143,8 +142,6 @@ def read_design(
         found = _from_times(times, names, chosen)
     else:
         found = _from_names(names, chosen, asked=columns is not None)
-        if found["time"].notna().all():
-            check_one_clock([names[position] for position in found.index])
         if columns is None:
             _check_orientation(table.values, found)
     if condition_column is None and (samples is not None or times is not None):
@@ -200,7 +197,7 @@ def _check_orientation(values: pd.DataFrame, found: pd.DataFrame) -> None:
             or (unlike and are_row_numbers(ids))
         )
     else:  # genes named G1, G2 and so on pass for a course
-        numbered = (found["unit"] == "").all() and (found["condition"] != "").all()
+        numbered = found[["unit", "replicate"]].eq("").all(axis=None) and all(found["condition"])
         listed = corner.startswith("time") and all(row and not row.condition for row in rows)
         transposed = numbered and (listed or (marked and len(ids) < len(found)))
     if transposed:
@@ -237,7 +234,6 @@ def _from_times(
     times: str | Sequence[float | str], names: list[str], chosen: list[int]
 ) -> pd.DataFrame:
     cells = times.split(",") if isinstance(times, str) else list(map(str, times))
-    check_one_clock(cells)
     if len(cells) != len(chosen):
         fitting = _from_names(names, chosen, asked=False).index
         if len(cells) != len(fitting):

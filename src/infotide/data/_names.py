@@ -47,14 +47,19 @@ _REWRITES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
         lambda m: format(Decimal(m[0]), "f"),
     ),
     (_regex(r"(?<![\d.])(\d+)p(\d+)(?=h|min|d)"), lambda m: f"{m[1]}.{m[2]}"),
-    (_regex(r"^(\d+):(\d\d)(?::00)?$"), lambda m: f"{int(m[1]) + int(m[2]) / 60}h"),
+    (
+        _regex(r"^(\d+):(\d\d)(?::(\d\d))?$"),
+        lambda m: f"{int(m[1]) + int(m[2]) / 60 + int(m[3] or 0) / 3600:.10f}h",
+    ),
     (
         _regex(r"(?<![\d.])(\d+) ?h ?(\d\d) ?(?:min|m)(?![a-z\d])"),
         lambda m: f"{60 * int(m[1]) + int(m[2])}min",
     ),
 ]
 _DATE = _regex(r"(?<!\d)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?")
-_LETTER_MARK = _regex(rf"{_START}[dhwepx]$")  # D3, E12.5, and the X that R puts before a digit
+# D3, the embryonic E12.5, the postnatal P7, and the X that R puts before a digit.
+_LETTERS = {"d": "d", "h": "h", "w": "wk", "e": "E", "p": "P", "x": ""}
+_LETTER_MARK = _regex(rf"{_START}[{''.join(_LETTERS)}]$")
 _REPLICATE = _regex(rf"{_START}(?:(?:bio)?rep(?:licate)?[ _.-]?|b?r)(\d+|(?<=[p_])[a-h]){_END}")
 ACCESSION = _regex(r"(?:gsm|[sed]r[rsx]|sam[ned]a?|sample[ _.-]?)\d+")
 _SAMPLE_ID = _regex(
@@ -96,10 +101,8 @@ def parse_time(text: str) -> tuple[float, str]:
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d\d?)?", text, re.I):
         return float(text.replace(",", ".")), ""
-    if clock := re.fullmatch(r"(\d+):(\d\d)(?::(\d\d))?", text):
-        return sum(int(n or 0) / 60**i for i, n in enumerate(clock.groups())), "h"
     if letter := re.fullmatch(rf"([dhwep])({_DIGITS})", text, re.I):
-        return _number(letter[2]), UNITS.get(letter[1].lower(), "")
+        return _number(letter[2]), _LETTERS[letter[1].lower()]
     sample = _marked_time(_rewritten(text[:_LONGEST_NAME]))
     if sample is None or sample.condition or sample.replicate:
         raise ValueError(f"{text!r} is not a time. Write a number, as in 15, 15min, 2h or ZT4.")
@@ -108,6 +111,12 @@ def parse_time(text: str) -> tuple[float, str]:
 
 def common_unit(times: Sequence[tuple[float, str]]) -> tuple[list[float], str]:
     """Put times into their commonest unit."""
+    if {"E", "P"} <= {unit for _, unit in times}:
+        raise ValueError(
+            "The times count from both conception (E) and birth (P). "
+            "Give them on one clock, with --times or a sample sheet."
+        )
+    times = [(time, "" if unit in ("E", "P") else unit) for time, unit in times]
     units = Counter(unit for time, unit in times if unit and time)
     if len(units) < 2:
         return [time for time, _ in times], next(iter(units), "")
@@ -144,16 +153,6 @@ def parse_names(names: Sequence[str]) -> list[Sample | None]:
         for i, sample in _bare_times(group, counting_is_time).items():
             samples[i] = sample._replace(replicate=replicates[i] or sample.replicate)
     return _drop_sample_ids(samples)
-
-
-def check_one_clock(texts: Sequence[str]) -> None:
-    """Refuse embryonic days beside postnatal ones, which only the day of birth can put in order."""
-    stages = [re.search(r"(?<![A-Za-z\d])([EP])\d", text) for text in texts]
-    if all(stages) and len({stage[1] for stage in stages if stage}) > 1:
-        raise ValueError(
-            "The times count from both conception (E) and birth (P). "
-            "Give them on one clock, with --times or a sample sheet."
-        )
 
 
 def _rewritten(text: str) -> str:
@@ -218,7 +217,7 @@ def _bare_times(group: dict[int, list[str]], counting_is_time: bool) -> dict[int
     time = max(varying or options, key=lambda s: (len(slots[s]), s))
     free = [s for s in counting if s != time and not form[s - 1][-1:].isalpha()]
     letter = _LETTER_MARK.search(form[time - 1])
-    unit = UNITS.get(letter[0].lower(), "") if letter else ""
+    unit = _LETTERS[letter[0].lower()] if letter else ""
     samples = {}
     for i, parts in group.items():
         rest, replicate = list(parts), ""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from infotide._wording import counted, list_some
 from infotide.data import _normalize
 from infotide.data._design import Design, read_design
-from infotide.data._gene_lists import find_listed
+from infotide.data._genes import find_listed
 from infotide.data._scale import LOG_BASES, settle_scale
 from infotide.data._table import Table, load_table
 from infotide.data._text import FilePath
@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 _FEWEST_READS = 10
 _PEAK_OVER_MEAN = 5  # a gene that is on at one time only passes by its peak
 _FEWEST_CHANGING = 50
+_FEWEST_TO_TELL_FAILURE = 20  # genes, which are not all zero in a sample by chance
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ def prepare(
         means, pseudocount, max_missing, *((min_level, min_fold) if genes is None else (0, 0))
     )
     if genes is not None:
-        status[~find_listed(raw.index, genes, notes)] = "not_listed"
+        status[~find_listed(genes, table.annotations, notes)] = "not_listed"
     elif flat_fdr < 1:
         rows = np.flatnonzero((status == "kept") | (status == "flat"))
         if len(point_names) < len(points):
@@ -229,12 +230,13 @@ def _positions(values: pd.DataFrame, design: Design) -> NDArray[np.intp]:
 
 def _to_linear(raw: pd.DataFrame, scale: str, notes: list[str]) -> Floats:
     values = raw.to_numpy()
-    if scale == "counts":
-        _normalize.check_counts(raw)
     if scale in LOG_BASES:
         return np.exp(values * np.log(LOG_BASES[scale]))
-    if not (lit := (values > 0).any(axis=0)).all():
-        notes.append(f"Nothing is above zero in {list_some(raw.columns[~lit])}. Did it fail?")
+    if scale == "counts":
+        _normalize.check_counts(raw)
+    elif len(values) >= _FEWEST_TO_TELL_FAILURE and not (lit := (values > 0).any(axis=0)).all():
+        notes.append(f"Nothing is above zero in {list_some(raw.columns[~lit])}: taken as gaps.")
+        values = np.where(lit, values, np.nan)
     if not (negative := values < 0).any():
         return values
     genes = list_some(raw.index[negative.any(axis=1)], 3)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from infotide._validation import check_integer, check_option
+
 _N_PHASES = 4
 
 
@@ -70,14 +72,15 @@ def simulate(
     ((100, 36), 25)
     """
     times = np.asarray(times, dtype=float)
-    if kind not in ("ratios", "abundances", "counts"):
-        raise ValueError(f"kind must be 'ratios', 'abundances' or 'counts', not {kind!r}.")
+    check_option("kind", kind, ("ratios", "abundances", "counts"))
+    check_integer("n_genes", n_genes, 1)
+    check_integer("n_replicates", n_replicates, 1)
     if times.ndim != 1 or len(np.unique(times)) < max(times.size, 2):
-        raise ValueError("times must be a list of two or more distinct numbers.")
+        raise ValueError("times is no course. Give a list of two or more distinct numbers.")
     if min(periodic, descending) < 0 or periodic + descending > 1:
-        raise ValueError("periodic and descending are shares: their sum must be from 0 to 1.")
-    if period <= 0 or n_genes < 1 or n_replicates < 1:
-        raise ValueError("period, n_genes and n_replicates must be positive.")
+        raise ValueError("periodic and descending are shares. Give a sum from 0 to 1.")
+    if not period > 0:
+        raise ValueError(f"period is {period!r}. Give a positive number.")
     rng = np.random.default_rng(random_state)
 
     rank = rng.permutation(n_genes)

@@ -1,9 +1,7 @@
 """Write tables so that text stays text."""
 
 import re
-from collections.abc import Iterable, Mapping
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -15,11 +13,15 @@ from infotide.data._text import FilePath
 
 _NEEDS_QUOTES = re.compile(r'^"|[\t\r\n]')
 _CELLS_PER_CHUNK = 2**18
-_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 
 
 def write_table(
-    table: pd.DataFrame, path: FilePath, *, index: bool = True, digits: int | None = None
+    table: pd.DataFrame,
+    path: FilePath,
+    *,
+    index: bool = True,
+    header: bool = True,
+    digits: int | None = None,
 ) -> None:
     """Write a table as tab-separated UTF-8 text, with gaps as empty cells.
 
@@ -30,8 +32,8 @@ def write_table(
     ----------
     table : DataFrame
     path : str or path
-    index : bool
-        Whether the index is the first column.
+    index, header : bool
+        Whether to write the labels of the rows, and of the columns.
     digits : int, optional
         Significant digits of real numbers. By default, all.
 
@@ -47,16 +49,11 @@ def write_table(
     # DataFrame.to_csv would quote every cell that holds a quote, and is slow to round.
     step = max(_CELLS_PER_CHUNK // max(table.shape[1], 1), 1)
     with open(path, "w", encoding="utf-8", newline="") as file:
-        file.write("\t".join(_format_texts(table.columns)) + "\n")
+        if header:
+            file.write("\t".join(_format_texts(table.columns)) + "\n")
         for start in range(0, len(table), step):
             rows = _format_cells(table.iloc[start : start + step], digits).tolist()
             file.write("\n".join(map("\t".join, rows)) + "\n")
-
-
-def write_list(items: pd.Index, path: Path) -> None:
-    """Write one item to a line, with text made safe as in `write_table`."""
-    text = "".join(f"{cell}\n" for cell in _format_texts(items))
-    path.write_text(text, "utf-8", newline="")
 
 
 def _format_cells(table: pd.DataFrame, digits: int | None) -> NDArray[np.object_]:
@@ -85,31 +82,3 @@ def _format_texts(items: Iterable[object]) -> list[str]:
 
 def _quote(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
-    """Write each table, with its index, as a sheet. Text goes into cells formatted as text."""
-    import xlsxwriter
-
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    if any(len(t) >= _SHEET_ROWS or t.shape[1] >= _SHEET_COLUMNS for t in tables.values()):
-        raise ValueError("The tables are too large for a workbook. Use the .tsv files.")
-    workbook = xlsxwriter.Workbook(path, options | {"constant_memory": True})
-    workbook.set_properties({"created": datetime(2000, 1, 1)})  # so that a rerun is identical
-    text, bold = workbook.add_format({"num_format": "@"}), workbook.add_format({"bold": True})
-    for name, table in tables.items():
-        table = table.reset_index(allow_duplicates=True)
-        sheet = workbook.add_worksheet(name)
-        sheet.freeze_panes(1, 1)
-        for column, label in enumerate(table.columns):
-            sheet.write_string(0, column, str(label), bold)
-        for row, cells in enumerate(table.to_numpy(object, na_value=None).tolist(), 1):
-            for column, cell in enumerate(cells):
-                if isinstance(cell, str):
-                    sheet.write_string(row, column, cell, text)
-                elif cell is not None:
-                    sheet.write(row, column, cell)
-    try:
-        workbook.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the OSError that it wraps
