@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-import infotide
+from infotide import analyze, analyze_anndata
+from infotide.cli import main
 from infotide.data import simulate, write_table
 
 
@@ -17,42 +18,65 @@ def run(*arguments):
     subprocess.run([sys.executable, "-m", "infotide", *arguments], check=True, capture_output=True)
 
 
-class Workflow:
+class Quick:
+    rounds, number, repeat, warmup_time = 1, 1, 2, 0
+
+
+class Workflow(Quick):
     params = [[2_000, 40_000]]
     param_names = ["n_genes"]
-    timeout = 300
 
     def setup(self, n_genes):
         self.folder = TemporaryDirectory()
         self.path, self.out = (Path(self.folder.name, name) for name in ("counts.tsv", "out"))
-        counts, self.truth = simulate(n_genes, kind="counts", n_replicates=2)
-        write_table(counts, self.path)
-        self.result = infotide.analyze(self.path, n_clusters=6)
+        write_table(simulate(n_genes, kind="counts", n_replicates=2)[0], self.path)
 
     def teardown(self, n_genes):
         self.folder.cleanup()
 
     def time_analyze(self, n_genes):
-        infotide.analyze(self.path)
+        analyze(self.path)
 
     def peakmem_analyze(self, n_genes):
-        infotide.analyze(self.path).write(self.out)
-
-    def time_write_tables(self, n_genes):
-        self.result.write(self.out, figures=None)
-
-    def time_write_workbook(self, n_genes):
-        self.result.write(self.out, figures=None, workbook=True)
+        analyze(self.path)
 
     def time_command(self, n_genes):
         run("analyze", self.path, "-o", self.out)
+
+    def peakmem_command(self, n_genes):
+        main(["analyze", str(self.path), "-o", str(self.out)], standalone_mode=False)
+
+
+class Results(Quick):
+    params = [[2_000, 20_000]]
+    param_names = ["n_genes"]
+
+    def setup(self, n_genes):
+        self.folder = TemporaryDirectory()
+        counts, self.truth = simulate(n_genes, kind="counts", n_replicates=2)
+        self.result = analyze(counts, n_clusters=6)
+
+    def teardown(self, n_genes):
+        self.folder.cleanup()
+
+    def time_edit(self, n_genes):
+        self.result.edit(merge=[[0, 1]], split=[3])
+
+    def time_write_tables(self, n_genes):
+        self.result.write(self.folder.name, figures=None)
+
+    def time_write_workbook(self, n_genes):
+        self.result.write(self.folder.name, figures=None, workbook=True)
+
+    def peakmem_write_workbook(self, n_genes):
+        self.result.write(self.folder.name, figures=None, workbook=True)
 
     def track_planted_clusters_ari(self, n_genes):
         kept = self.result.prepared.kept
         return adjusted_rand_score(self.truth["cluster"][kept], self.result.genes["cluster"][kept])
 
 
-class Cells:
+class Cells(Quick):
     params = [[2_000, 100_000]]
     param_names = ["n_cells"]
 
@@ -66,16 +90,20 @@ class Cells:
         self.adata.obs["pseudotime"] = rng.random(n_cells)
 
     def time_analyze_anndata(self, n_cells):
-        infotide.analyze_anndata(self.adata, n_clusters=8, min_level=0, flat_fdr=1)
+        analyze_anndata(self.adata, n_clusters=8, min_level=0, flat_fdr=1)
 
     def peakmem_analyze_anndata(self, n_cells):
-        infotide.analyze_anndata(self.adata, n_clusters=8, min_level=0, flat_fdr=1)
+        analyze_anndata(self.adata, n_clusters=8, min_level=0, flat_fdr=1)
 
 
-class StartUp:
+class StartUp(Quick):
     def time_help(self):
         run("--help")
 
     def time_demo(self):
         with TemporaryDirectory() as folder:
             run("demo", "-o", folder)
+
+    def peakmem_demo(self):
+        with TemporaryDirectory() as folder:
+            main(["demo", "-o", folder], standalone_mode=False)
