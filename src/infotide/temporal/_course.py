@@ -1,16 +1,24 @@
 """A time course as both estimators need it: checked, on the log scale, and labelled."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from threadpoolctl import ThreadpoolController
 
+from infotide._parallel import chunk_slices, map_chunks
 from infotide._validation import as_floats, as_table, describe_row, is_frame
 
 Floats = NDArray[np.float64]
+Result = TypeVar("Result")
+
+_NS_PER_VALUE = 20
 
 
 class CourseEstimator(BaseEstimator):
@@ -66,7 +74,8 @@ def log_values(values: Floats) -> Floats:
     smallest = np.min(values, axis=1, where=values > 0, initial=np.inf)
     at_limit = smallest[zeros.any(axis=1) & np.isfinite(smallest)]
     limit = np.minimum(smallest, np.median(at_limit) if at_limit.size else 1.0)
-    return np.log2(np.where(zeros, limit[:, None], values)) - zeros
+    floored = np.where(zeros, limit[:, None] / 2, values)
+    return np.log2(floored, out=floored)
 
 
 def observed_mean(values: Floats, axis: int) -> Floats:
@@ -78,15 +87,39 @@ def observed_mean(values: Floats, axis: int) -> Floats:
 
 def varies(values: Floats) -> NDArray[np.bool_]:
     """Tell which genes have two different values."""
-    return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
+    return _ranges(values) > 0
 
 
 def thin_out(values: Floats, most: int) -> Floats:
-    """Return at most ``most`` rows, spread evenly over their sizes, whatever their order."""
-    if len(values) <= most:
-        return values
-    order = np.argsort(np.nansum(values**2, axis=1), kind="stable")
-    return values[order[np.arange(most) * len(order) // most]]
+    """Return up to ``most`` of the genes that vary, spread evenly over how much they do."""
+    ranges = _ranges(values)
+    genes = np.flatnonzero(ranges > 0)
+    if len(genes) > most:
+        genes = genes[np.argsort(ranges[genes])[np.arange(most) * len(genes) // most]]
+    return values[genes]
+
+
+def _ranges(values: Floats) -> Floats:
+    return np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+
+
+def map_genes(
+    function: Callable[[Floats], Result], values: Floats, n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield ``function`` of each block of rows, so that its temporaries stay small."""
+    n_genes, n_samples = values.shape
+    # A block outweighs both the calls into NumPy and any samples x samples result.
+    fewest = max(100_000 // n_samples, 8 * n_samples)
+    spans = chunk_slices(n_genes, _NS_PER_VALUE * n_samples, fewest=fewest)
+    return map_chunks(lambda span: function(values[span]), spans, n_jobs)
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread: the matrices are small, and ``n_jobs`` says how many may run."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
 def by_gene(values: NDArray[Any], X: Any, name: str) -> Any:

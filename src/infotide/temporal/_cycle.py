@@ -67,7 +67,7 @@ def covariance_of(profiles: Floats) -> Floats:
     return covariance + (1e-3 * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance))
 
 
-def toll(n_cycles: Floats) -> Floats:
+def toll(n_cycles: float | Floats) -> Floats:
     """Return the evidence that a fast cycle owes: they are many, so chance finds better ones."""
     return 20 * np.log(np.maximum(n_cycles / 3, 1))
 

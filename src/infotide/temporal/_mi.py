@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 
 from infotide._validation import Seed, check_random_state, is_frame
 from infotide.information import pairwise_mutual_info
+from infotide.temporal._correlation import correlation_and_influence
 from infotide.temporal._course import (
     CourseEstimator,
     Floats,
     by_gene,
     check_course,
     log_values,
+    map_genes,
     observed_mean,
+    serial_blas,
     varies,
 )
 from infotide.temporal._period import find_period
@@ -75,6 +78,13 @@ class TemporalMI(CourseEstimator):
     [3.0, 6.0, 9.0]
     """
 
+    mi_: Any
+    correlation_: Any
+    agreement_: Any
+    influence_: Any
+    outlier_samples_: Any
+    times_: Floats
+
     def __init__(
         self, method: str = "quadtree", *, n_jobs: int | None = None, random_state: Seed = 0
     ) -> None:
@@ -108,76 +118,50 @@ class TemporalMI(CourseEstimator):
                 "Check that genes are in rows, or average neighbouring times."
             )
         if np.ptp(self.times_) == 0:
-            raise ValueError("X has one time point. Give samples from at least two times.")
+            raise ValueError("The course has one time point. Give samples from two times or more.")
         # A gene that never changes would put a tie in every pair, and pass for information.
         changes = varies(values)
         if changes.sum() < 2:
-            raise ValueError("X has under two genes that vary. Give more genes.")
-        values = values[changes]
-        logs = log_values(values)
-        deviations = logs - observed_mean(logs, axis=1)
-        self.centered_ = bool(np.nanvar(deviations) < np.nanvar(logs) / 2)
-
-        mi = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
-        # Before centring, which would spread one bad sample over all the others.
-        agreement, odd = _agreement(self.times_, mi, varies(values.T), len(values))
-        if self.centered_:
-            values = np.exp2(deviations)
-            mi = pairwise_mutual_info(values, self.method, n_jobs=self.n_jobs)
-        scores = _standardize(values)
-        correlation = _correlation(scores)
-        self.lags_, self.lag_mi_, self.lag_correlation_ = _by_lag(self.times_, mi, correlation)
-        found = find_period(logs, self.times_, check_random_state(self.random_state))
-        self.period_, self.period_interval_, self.period_note_, _ = found
+            raise ValueError("The course has under two genes that vary. Give more genes.")
+        with serial_blas():
+            self._fit(values if changes.all() else values[changes])
 
         influence = np.zeros(len(changes))
-        influence[changes] = _influence(scores)
-        outliers = np.flatnonzero(influence > 1 / np.sqrt(len(values)))
-        outliers = outliers[np.argsort(-influence[outliers], kind="stable")]
-
+        influence[changes] = self.influence_
+        outliers = np.flatnonzero(influence > 1 / np.sqrt(changes.sum()))
+        self.outliers_ = outliers[np.argsort(-influence[outliers], kind="stable")]
         self.influence_ = by_gene(influence, X, "influence")
         if is_frame(X):
-            mi, correlation = (pd.DataFrame(m, X.columns, X.columns) for m in (mi, correlation))
-            agreement = pd.Series(agreement, X.columns, name="agreement")
-            outliers, odd = X.index[outliers], X.columns[odd]
-        self.mi_, self.correlation_, self.agreement_ = mi, correlation, agreement
-        self.outliers_, self.outlier_samples_ = outliers, odd
+            self.mi_ = pd.DataFrame(self.mi_, X.columns, X.columns)
+            self.correlation_ = pd.DataFrame(self.correlation_, X.columns, X.columns)
+            self.agreement_ = pd.Series(self.agreement_, X.columns, name="agreement")
+            self.outliers_ = X.index[self.outliers_]
+            self.outlier_samples_ = X.columns[self.outlier_samples_]
         return self
 
+    def _fit(self, values: Floats) -> None:
+        """Set the attributes, unlabelled, from genes that all vary."""
+        times, n_jobs = self.times_, self.n_jobs
+        self.mi_ = pairwise_mutual_info(values, self.method, n_jobs=n_jobs)
+        # Before centring, which would spread one bad sample over all the others.
+        self.agreement_, self.outlier_samples_ = _agreement(
+            times, self.mi_, varies(values.T), len(values)
+        )
+        logs = log_values(values)
+        found = find_period(logs, times, check_random_state(self.random_state))
+        self.period_, self.period_interval_, self.period_note_, _ = found
 
-def _standardize(values: Floats) -> Floats:
-    centered = values / np.nanmax(values)  # so that squares neither overflow nor vanish
-    centered -= observed_mean(centered, axis=0)
-    spread = np.sqrt(observed_mean(centered**2, axis=0))
-    return centered / np.where(varies(values.T) & (spread > 0), spread, np.nan)
-
-
-def _correlation(scores: Floats) -> Floats:
-    """Return ``DataFrame.corr`` (each pair over its complete rows), by matrix products."""
-    observed, filled = (~np.isnan(scores)).astype(np.float64), np.nan_to_num(scores)
-    counts, sums = observed.T @ observed, filled.T @ observed
-    spreads = counts * ((filled**2).T @ observed) - sums**2
-    spreads[spreads <= 1e-12 * sums**2] = np.nan  # constant over the pair's rows, but for rounding
-    correlation = (counts * (filled.T @ filled) - sums * sums.T) / np.sqrt(spreads * spreads.T)
-    return np.clip(correlation, -1, 1)
-
-
-def _influence(scores: Floats) -> Floats:
-    """Return the most that each gene, added to the bulk, moves a correlation of its extreme sample.
-
-    The bulk has its tails pulled in, or one huge outlier would hide all the others.
-    """
-    n = len(scores)
-    scores = np.nan_to_num(scores)
-    bulk = np.clip(scores, *np.quantile(scores, [0.01, 0.99], axis=0))
-    center = bulk.mean(axis=0)
-    norm = np.linalg.norm(bulk - center, axis=0)
-    norm[norm < 1e-9] = np.sqrt(n)
-    bulk, y = (bulk - center) / norm, (scores - center) / norm
-    extreme = abs(y).argmax(axis=1)
-    x, r = y[np.arange(n), extreme, None], (bulk.T @ bulk)[extreme]
-    change = abs((r + x * y) / np.sqrt((1 + x**2) * (1 + y**2)) - r)
-    return np.max(change, axis=1, where=np.arange(y.shape[1]) != extreme[:, None], initial=0)
+        levels = observed_mean(logs, axis=1)
+        logs -= levels
+        within = sum(map_genes(lambda block: np.nanmean(block**2, axis=1).sum(), logs, n_jobs))
+        self.centered_ = bool(within / len(logs) < levels.var())
+        if self.centered_:
+            values = np.exp2(logs, out=logs)
+            self.mi_ = pairwise_mutual_info(values, self.method, n_jobs=n_jobs)
+        self.correlation_, self.influence_ = correlation_and_influence(values, n_jobs)
+        self.lags_, self.lag_mi_, self.lag_correlation_ = _by_lag(
+            times, self.mi_, self.correlation_
+        )
 
 
 def _by_lag(times: Floats, *matrices: Floats) -> list[Floats]:

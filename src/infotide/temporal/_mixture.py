@@ -18,7 +18,7 @@ class GeneMixture:
     """Genes as noise, one of the ``drifts`` (whiteners), or one of the ``shapes`` over noise."""
 
     def __init__(self, profiles: Floats, shapes: Floats, drifts: list[Floats]) -> None:
-        self.profiles = thin_out(profiles[profiles.any(axis=1)], _MOST_GENES)
+        self.profiles = thin_out(profiles, _MOST_GENES)
         self.shapes, self.drifts = shapes, drifts
         self.noise = np.eye(len(shapes))
 

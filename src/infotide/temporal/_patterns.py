@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from infotide._validation import is_frame
+from infotide._validation import row_labels
+from infotide._wording import counted
 from infotide.temporal._course import (
     CourseEstimator,
     Floats,
     by_gene,
     check_course,
     log_values,
+    serial_blas,
 )
 from infotide.temporal._period import MIN_CYCLES, find_period
 from infotide.temporal._regression import fit_genes
@@ -36,6 +38,8 @@ class TemporalPatterns(CourseEstimator):
         takes 8 times and more than one cycle. With no period, no gene is periodic.
     fdr : float, default=0.05
         The false discovery rate, held for each pattern and for both together.
+    n_jobs : int, optional
+        Threads. By default, all cores.
 
     Attributes
     ----------
@@ -72,9 +76,12 @@ class TemporalPatterns(CourseEstimator):
     period_: float | None
     times_: Floats
 
-    def __init__(self, period: float | str | None = "auto", *, fdr: float = 0.05) -> None:
+    def __init__(
+        self, period: float | str | None = "auto", *, fdr: float = 0.05, n_jobs: int | None = None
+    ) -> None:
         self.period = period
         self.fdr = fdr
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: None = None, *, times: Any = None) -> Self:
         """Test every gene.
@@ -104,17 +111,19 @@ class TemporalPatterns(CourseEstimator):
         self.n_features_in_ = values.shape[1]
         logs = log_values(values)
         _check_length(self.times_, n_terms=2)
-        self.period_ = self._choose_period(logs)
-        repeats = bool(np.ptp(self.times_) >= MIN_CYCLES * (self.period_ or 0))
-        fits = fit_genes(logs, self.times_, _harmonic(self.times_, self.period_), repeats)
+        with serial_blas():
+            self.period_ = self._choose_period(logs)
+            repeats = bool(np.ptp(self.times_) >= MIN_CYCLES * (self.period_ or 0))
+            cycle = _harmonic(self.times_, self.period_)
+            fits = fit_genes(logs, self.times_, cycle, repeats, self.n_jobs)
 
         q_values = np.maximum([_adjust(p) for p in fits.p_values], _adjust(fits.p_values))
         descending, periodic = q_values <= self.fdr
         periodic &= ~descending | (fits.explained[-1] >= fits.explained[0])
-        labels = np.select([periodic, descending], PATTERNS[:2], PATTERNS[2]).astype(object)
+        labels = np.array(PATTERNS, object)[np.select([periodic, descending], [0, 1], 2)]
 
-        response, *cycle, _ = fits.coefficients.T
-        wave = cycle[0] + 1j * cycle[1] if cycle else np.full(len(logs), np.nan)
+        response, *waves, _ = fits.coefficients.T
+        wave = waves[0] + 1j * waves[1] if waves else np.full(len(logs), np.nan)
         self.labels_ = by_gene(labels, X, "pattern")
         self.table_ = pd.DataFrame(
             {
@@ -129,7 +138,7 @@ class TemporalPatterns(CourseEstimator):
                 "sign": np.sign(response),
                 "response_time": fits.response_time,
             },
-            index=X.index if is_frame(X) else None,
+            index=row_labels(X),
         )
         return self
 
@@ -157,8 +166,8 @@ def _check_length(times: Floats, n_terms: int) -> None:
     if n_times < needed or len(times) <= needed:
         raise ValueError(
             f"The course is too short to tell {'a cycle' if n_terms > 2 else 'patterns'}: "
-            f"{len(times)} samples at {n_times} times. It takes at least {needed + 1} samples "
-            f"at {needed} times."
+            f"{counted(len(times), 'sample')} at {counted(n_times, 'time')}. "
+            f"It takes at least {needed + 1} samples at {needed} times."
         )
 
 

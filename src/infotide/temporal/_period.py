@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from infotide.temporal._background import aperiodic_shapes, drifts
-from infotide.temporal._course import Floats, observed_mean, thin_out, varies
+from infotide.temporal._course import Floats, observed_mean, thin_out
 from infotide.temporal._cycle import (
     OVERWHELMING,
     Harmonics,
@@ -50,11 +50,11 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
 
     ``rng`` is for the interval alone, which is NaN without it.
     """
-    logs = logs[varies(logs)]
+    logs = thin_out(logs, _MOST_GENES)
     n_times = len(np.unique(times[~np.isnan(logs).all(axis=0)] if len(logs) else times))
     if n_times < _MIN_TIMES or len(logs) < _MIN_GENES:
         return Period(None, None, _too_little(len(logs), n_times), searched=False)
-    deviations = thin_out(logs - observed_mean(logs, axis=1), _MOST_GENES)
+    deviations = logs - observed_mean(logs, axis=1)
     # A whole array's shift is seldom the genes' doing, and it would hide a cycle in a few.
     shifts = observed_mean(deviations, axis=0)
     times, mean, profiles = _by_time(times, shifts[0], deviations - shifts)
@@ -109,7 +109,7 @@ def _from_mean(mean: Floats, clock: Floats, counts: Floats) -> tuple[float, floa
     if not turns_twice(mean):
         return None
     evidence, near, posterior = wave_evidence(mean, clock, counts)
-    n_cycles = near @ posterior
+    n_cycles = float(near @ posterior)
     if evidence - toll(n_cycles) < _MIN_WAVE_EVIDENCE or not MIN_CYCLES <= n_cycles < counts[-1]:
         return None
     spread = np.sqrt((near - n_cycles) ** 2 @ posterior)
