@@ -28,6 +28,7 @@ _MAX_TIMES = 100  # longer courses are averaged down to this many points
 _MIN_STEPS_PER_CYCLE = 2.4
 _MIN_EVIDENCE = 20.0
 _ARTEFACTS = 1.5  # the dispersion from which the arrays are taken to have some
+_SHORT_COURSE = 15  # times, under which skewed noise passes for a cycle more easily
 _MIN_EVIDENCE_OF_SLOWER = 15.0
 _MIN_WAVE_EVIDENCE = 4.0
 _SPIKE = 1.5  # in a gene's standard deviations
@@ -86,7 +87,8 @@ def _from_covariance(
     if cycle.evidence < OVERWHELMING and cycle.dispersion > _ARTEFACTS:
         other = best_cycle(largest, background, harmonics, genes)
         cycle, view = max((cycle, view), (other, largest), key=lambda found: found[0].evidence)
-    if cycle.evidence < _MIN_EVIDENCE or not MIN_CYCLES <= cycle.n_cycles < counts[-1]:
+    least = _MIN_EVIDENCE * max(_SHORT_COURSE / len(clock), 1)
+    if cycle.evidence < least or not MIN_CYCLES <= cycle.n_cycles < counts[-1]:
         return None
     # A sharp waveform has overtones, and the background can hide more of a slow cycle than of them.
     bands = [counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04] for overtone in (2, 3)]
