@@ -24,7 +24,9 @@ def parse_body(
     text_columns: set[int],
 ) -> pd.DataFrame:
     """Parse `text` from `start`. Rows are numbered by line, and columns from 0."""
-    missing = MISSING - {""} if separator == " " else MISSING
+    # pandas pays for each spelling of a gap in each column. A rarer one is still found later.
+    head = text[start : start + 100_000] + " NA NaN nan"
+    missing = {gap for gap in MISSING if gap in head and (gap or separator != " ")}
     # pandas would cut a first row that is too long without a word, so each piece gets its own.
     first_row = separator.join("0" * width) + "\n"
 
@@ -35,14 +37,14 @@ def parse_body(
                 io.BytesIO(piece),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
-                converters=dict.fromkeys(text_columns, str),
-                na_values=missing,
+                dtype=dict.fromkeys(text_columns, object),
+                na_values={c: {""} if c in text_columns else missing for c in range(width)},
                 keep_default_na=False,
                 decimal=decimal or ".",
-                float_precision="round_trip" if _has_long_exponent(piece) else None,
                 skip_blank_lines=False,
                 skipinitialspace=separator != "\t",
                 low_memory=False,
+                **{"float_precision": "round_trip"} if _crashes_fast_parser(piece) else {},
             ).iloc[1:]
         except pd.errors.ParserError as error:
             raise _explain(error, lines_above + text.count("\n", start, span.start)) from None
@@ -50,8 +52,6 @@ def parse_body(
     pieces = _cut(text, start, _PIECE_BYTES_PER_COLUMN * width)
     body = pd.concat(list(map_chunks(parse, pieces, None)), ignore_index=True)
     body.index += lines_above + 1
-    for column in text_columns:
-        body[column] = body[column].astype(object).mask(body[column] == "")
     if separator == " ":
         _check_no_short_row(body)
     if '"' in text:
@@ -84,8 +84,10 @@ def _cut(text: str, start: int, size: int) -> list[slice]:
     return [slice(*piece) for piece in bounds]
 
 
-def _has_long_exponent(text: bytes) -> bool:
-    """Look for the likes of ``1e2147483648``, on which the fast parser of pandas 2 crashes."""
+def _crashes_fast_parser(text: bytes) -> bool:
+    """Look for the likes of ``1e2147483648``, on which older versions of pandas crash."""
+    if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1):
+        return False
     codes = np.frombuffer(text, np.uint8)  # a regular expression would take as long as parsing
     marks = np.flatnonzero(codes | 0x20 == ord("e"))
     for offset in range(4, 10):

@@ -78,7 +78,7 @@ def _read_sheet(path: Path, sheet: str | None) -> tuple[str, list[str]]:
         listed = list_some(names, 12)
         if sheet is not None and sheet not in names:
             raise ValueError(f"there is no sheet {sheet!r}. Give --sheet one of {listed}.")
-        parse = partial(workbook.parse, header=None, dtype=object, na_filter=False)
+        parse = partial(pd.read_excel, workbook, header=None, dtype=object, na_filter=False)
         # A cover sheet has no two rows of several cells.
         tables = (n for n in names if (parse(n, nrows=200).ne("").sum(axis=1) > 1).sum() > 1)
         name = sheet or (next(tables, names[0]) if len(names) > 1 else 0)
