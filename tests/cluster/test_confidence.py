@@ -1,9 +1,13 @@
+import signal
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import entropy
 
 from infotide.cluster import KLSOM, assign_genes, cluster_stability, replicate_agreement
+from infotide.cluster._refits import side_by_side
 
 CENTERS = np.array([[6, 3, 1, 1], [1, 4, 4, 1], [1, 1, 3, 6]])
 
@@ -81,3 +85,23 @@ def test_replicates_agree_as_far_as_their_signal(rng):
 def test_bad_input_names_the_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_interrupt_reaches_the_fits_on_other_threads(rng):
+    started, stopped = threading.Event(), threading.Event()
+
+    def task(rng, callback):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(5)
+            signal.raise_signal(signal.SIGINT)
+        started.set()
+        try:
+            for _ in range(500):
+                callback()
+                stopped.wait(0.01)
+        except Exception:
+            stopped.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        side_by_side([task, task], rng, n_jobs=2)
+    assert stopped.is_set()

@@ -103,7 +103,7 @@ def test_the_form_of_the_input_changes_nothing(estimator, form, ratios):
 @pytest.mark.parametrize(
     ("X", "times", "message"),
     [
-        (pd.DataFrame([[1, -2.0]], index=["a"]), None, r"-2 in row 0 \('a'\).*2 \*\* X"),
+        (pd.DataFrame([[1, -2.0]], index=["a"]), None, r"-2 in row 0 \('a'\).*2\*\*X"),
         ([[1, np.inf]], None, "inf in row 0"),
         (np.ones((0, 3)), None, "at least one gene"),
         (np.eye(5), [0, 1], "5 columns"),

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import adjusted_rand_score
 
+from infotide._parallel import chunk_slices, map_chunks
 from infotide._validation import (
     FloatArray,
     Seed,
@@ -16,10 +17,18 @@ from infotide._validation import (
     is_frame,
     row_labels,
 )
-from infotide.cluster._partition import as_profiles, fit_up_to, has_profile, labelled_profiles
+from infotide.cluster._partition import (
+    Labels,
+    as_profiles,
+    clustered_profiles,
+    has_profile,
+    labelled_profiles,
+)
+from infotide.cluster._refits import Callback, fit_up_to, side_by_side
 from infotide.cluster.som import KLSOM
 
 CORE_MEMBERSHIP = 0.7
+_NS_PER_SCORE = 30
 _GENES_PER_RESAMPLE = 10_000
 
 
@@ -77,20 +86,29 @@ def assign_genes(
     """
     profiles, given = (as_profiles(X), None) if labels is None else labelled_profiles(X, labels)
     model = _map_at(centers, X, profiles.shape[1], n_jobs)
-    nearest = model.predict(profiles) if given is None else given
+    nearest = model.predict(profiles).astype(np.intp) if given is None else given
     if nearest.max() >= model.n_clusters:
         raise ValueError(f"labels go up to {nearest.max()}. Give a centre for each, from 0.")
-    placed, own = nearest >= 0, (np.arange(len(profiles)), nearest)
-    membership = np.where(placed, model.membership(profiles)[own], np.nan)
-    divergences = model.transform(profiles)
-    divergence = np.where(placed, divergences[own], np.nan)
-    divergences[own] = np.inf
+    model.set_params(n_jobs=1)
+
+    def judge(span: slice) -> tuple[FloatArray, Labels, FloatArray]:
+        divergences, scores = model.transform(profiles[span]), model.membership(profiles[span])
+        own = np.arange(len(scores)), nearest[span]
+        divergence, divergences[own] = divergences[own], np.inf
+        return divergence, divergences.argmin(axis=1), scores[own]
+
+    # In blocks, so that genes x clusters is never held.
+    spans = chunk_slices(len(profiles), _NS_PER_SCORE * model.n_clusters, fewest=5_000)
+    divergence, runner_up, membership = map(
+        np.concatenate, zip(*map_chunks(judge, spans, n_jobs), strict=True)
+    )
+    placed = nearest >= 0
     columns = {
-        "cluster": nearest.astype(np.intp),
-        "divergence": divergence,
-        "runner_up": np.where(placed & (model.n_clusters > 1), divergences.argmin(axis=1), -1),
-        "membership": membership,
-        "core": membership >= CORE_MEMBERSHIP,
+        "cluster": nearest,
+        "divergence": np.where(placed, divergence, np.nan),
+        "runner_up": np.where(placed & (model.n_clusters > 1), runner_up, -1),
+        "membership": np.where(placed, membership, np.nan),
+        "core": placed & (membership >= CORE_MEMBERSHIP),
     }
     return pd.DataFrame(columns, row_labels(X))
 
@@ -128,15 +146,20 @@ def cluster_stability(
     >>> cluster_stability(X, [0, 0, 1, 1] * 10, random_state=0).tolist()
     [1.0, 1.0]
     """
-    profiles, labels = labelled_profiles(X, labels)
-    profiles, labels = profiles[labels >= 0], labels[labels >= 0]
-    clusters, codes = np.unique(labels, return_inverse=True)
-    rng, scores = check_random_state(random_state), []
-    for _ in range(check_integer("n_resamples", n_resamples, 1)):
+    profiles, labels = clustered_profiles(X, labels)
+    codes, clusters = pd.factorize(labels, sort=True)
+
+    def resample(rng: np.random.Generator, callback: Callback) -> KLSOM:
         draws = rng.integers(len(codes), size=min(len(codes), _GENES_PER_RESAMPLE))
         genes, copies = np.unique(draws, return_counts=True)
-        model = fit_up_to(len(clusters), profiles[genes], n_jobs, rng, copies)
-        scores.append(jaccard(codes, model.predict(profiles)).max(axis=1))
+        settings = {"n_jobs": 1, "random_state": rng, "callback": callback}
+        return fit_up_to(len(clusters), profiles[genes], copies, **settings)
+
+    tasks = [resample] * check_integer("n_resamples", n_resamples, 1)
+    scores = [
+        jaccard(codes, model.set_params(n_jobs=n_jobs).predict(profiles)).max(axis=1)
+        for model in side_by_side(tasks, check_random_state(random_state), n_jobs)
+    ]
     return pd.Series(np.mean(scores, axis=0), pd.Index(clusters, name="cluster"), name="stability")
 
 
@@ -180,7 +203,9 @@ def replicate_agreement(
     model = _map_at(centers, first, tables[0].shape[1], n_jobs)
     k, rng = model.n_clusters, check_random_state(random_state)
     one, other = (model.predict(table[both]) for table in tables)
-    refitted = [fit_up_to(k, table[both], n_jobs, rng).labels_ for table in tables]
+    refitted = [
+        fit_up_to(k, table[both], n_jobs=n_jobs, random_state=rng).labels_ for table in tables
+    ]
     overlap = jaccard(one, other, k).diagonal()
     return ReplicateAgreement(
         pd.Series(overlap, pd.RangeIndex(k, name="cluster"), name="replicate_agreement"),

@@ -1,7 +1,6 @@
 """Genes with labels: their checks, their centres, and merging and splitting their clusters."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +8,16 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from infotide._rows import Rows, refuse_row
+from infotide._abundances import as_abundances
+from infotide._parallel import chunk_slices
 from infotide._validation import FloatArray, Seed, as_floats, check_integer, is_frame
+from infotide._wording import counted
 from infotide.cluster._training import as_centers
 from infotide.cluster.som import KLSOM
 
 Labels = NDArray[np.intp]
 
+_NS_PER_VALUE = 10
 _ROUNDS_TO_FILL_GAPS = 50
 
 
@@ -62,7 +64,13 @@ def merge_clusters(X: Any, labels: ArrayLike, groups: Iterable[Iterable[int]]) -
 
 
 def split_cluster(
-    X: Any, labels: ArrayLike, cluster: int, n_parts: int = 2, *, random_state: Seed = None
+    X: Any,
+    labels: ArrayLike,
+    cluster: int,
+    n_parts: int = 2,
+    *,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
 ) -> Partition:
     """Divide one cluster by a `KLSOM` of its own. No other gene moves, and later numbers shift up.
 
@@ -73,6 +81,7 @@ def split_cluster(
         Whole numbers, with -1 for a gene that is in no cluster.
     cluster : int
     n_parts : int
+    n_jobs : int, optional
     random_state : int, Generator or RandomState, optional
 
     Returns
@@ -92,28 +101,30 @@ def split_cluster(
     profiles, labels = labelled_profiles(X, labels)
     members = _members(labels, cluster)
     if len(members) < check_integer("n_parts", n_parts, 2):
-        raise ValueError(f"The cluster has {len(members)} gene(s), too few for {n_parts} parts.")
+        raise ValueError(
+            f"The cluster has {counted(len(members), 'gene')}, too few for {n_parts} parts."
+        )
     divided = np.where(labels > cluster, labels + n_parts - 1, labels)
-    divided[members] += KLSOM(n_parts, random_state=random_state).fit(profiles[members]).labels_
+    som = KLSOM(n_parts, n_jobs=n_jobs, random_state=random_state)
+    divided[members] += som.fit(profiles[members]).labels_
     return partition(profiles, divided)
 
 
 def as_profiles(X: Any, name: str = "X") -> FloatArray:
     """Return the rows of ``X`` scaled to sum to one, and all NaN where there is no profile."""
-    rows = Rows(X, name)
-    values = np.array(as_floats(rows.table, name), np.float64, order="C")
-    if (invalid := ((values < 0) | np.isinf(values)).any(axis=1)).any():
-        refuse_row(name, invalid.argmax(), rows.index, values[invalid.argmax()])
-    peaks = np.fmax.reduce(values, axis=1)
-    peaks[(peaks == 0) | (np.isnan(values).sum(axis=1) > rows.n_times - 2)] = np.nan
-    values /= peaks[:, None]  # so that the sum cannot overflow
-    values /= np.fmax(np.nansum(values, axis=1, keepdims=True), 1)
-    return values
+    values = as_abundances(X, name)
+    profiles = np.empty_like(values)
+    for span in chunk_slices(len(values), _NS_PER_VALUE * values.shape[1]):
+        peaks = np.fmax.reduce(values[span], axis=1)
+        peaks[(peaks == 0) | ((~np.isnan(values[span])).sum(axis=1) < 2)] = np.nan
+        scaled = values[span] / peaks[:, None]  # so that the sum cannot overflow
+        profiles[span] = scaled / np.fmax(np.nansum(scaled, axis=1, keepdims=True), 1)
+    return profiles
 
 
 def has_profile(profiles: FloatArray) -> NDArray[np.bool_]:
     """Tell which rows of `as_profiles` can be clustered."""
-    return np.isnan(profiles).sum(axis=1) < profiles.shape[1]
+    return np.logical_not(np.isnan(profiles).all(axis=1))
 
 
 def in_order_of(X: Any, labels: Any) -> Any:
@@ -139,19 +150,25 @@ def labelled_profiles(X: Any, labels: Any) -> tuple[FloatArray, Labels]:
     return profiles, numbers.astype(np.intp)
 
 
+def clustered_profiles(X: Any, labels: Any) -> tuple[FloatArray, Labels]:
+    """Return the same for only the genes that are in a cluster."""
+    profiles, labels = labelled_profiles(X, labels)
+    placed = labels >= 0
+    return (profiles, labels) if placed.all() else (profiles[placed], labels[placed])
+
+
 def partition(profiles: FloatArray, labels: Labels) -> Partition:
     """Close up the numbers of the clusters, and find their mean profiles."""
     placed = labels >= 0
     numbers = np.full(len(labels), -1)
-    numbers[placed] = codes = np.unique(labels[placed], return_inverse=True)[1]
-    profiles = profiles[placed]
-    gappy = np.isnan(profiles.sum(axis=1))
-    known, sums = profiles[gappy], sum_by(codes, np.where(gappy[:, None], 0, profiles))
-    centers = np.ones_like(sums)
+    numbers[placed] = pd.factorize(labels[placed], sort=True)[0]
+    gappy, k = placed & np.isnan(profiles).any(axis=1), numbers.max() + 1
+    sums = sum_by(np.where(gappy, -1, numbers), profiles, k)
+    known, codes, centers = profiles[gappy], numbers[gappy], np.ones_like(sums)
     # Each round fills the gaps from the centres, so that gaps pull them nowhere.
     for _ in range(_ROUNDS_TO_FILL_GAPS if len(known) else 1):
-        filled = fill_gaps(known, centers[codes[gappy]])
-        centers, before = as_centers(sums + sum_by(codes[gappy], filled, len(sums))), centers
+        filled = fill_gaps(known, centers[codes])
+        centers, before = as_centers(sums + sum_by(codes, filled, k)), centers
         if abs(centers - before).max() < 1e-9:
             break
     return Partition(numbers, centers)
@@ -159,38 +176,16 @@ def partition(profiles: FloatArray, labels: Labels) -> Partition:
 
 def fill_gaps(profiles: FloatArray, centers: FloatArray) -> FloatArray:
     """Give each gap its centre's share, and the observed points the rest."""
-    gaps = np.isnan(profiles)
+    if not (gaps := np.isnan(profiles)).any():
+        return profiles
     return np.where(gaps, centers, profiles * (1 - (centers * gaps).sum(axis=1, keepdims=True)))
 
 
-def sum_by(labels: NDArray[np.integer], values: FloatArray, n_groups: int = 0) -> FloatArray:
-    """Add up the rows of ``values`` that share a label."""
-    shape, starts = (n_groups or labels.max() + 1, len(labels)), np.arange(len(labels) + 1)
-    return sparse.csc_array((np.ones(len(labels)), labels, starts), shape) @ values
-
-
-def count_distinct(profiles: FloatArray, enough: int) -> int:
-    """Count the clearly different profiles, up to ``enough``."""
-    for rows in profiles[: 4 * enough], profiles:  # the first few nearly always suffice
-        if (count := len(np.unique(np.nan_to_num(rows).round(6), axis=0))) >= enough:
-            return enough
-    return count
-
-
-def fit_up_to(
-    k: int,
-    profiles: FloatArray,
-    n_jobs: int | None,
-    rng: np.random.Generator,
-    weights: ArrayLike | None = None,
-    **settings: Any,
-) -> KLSOM:
-    """Fit ``k`` clusters, or as many as the profiles allow."""
-    model = KLSOM(n_jobs=n_jobs, random_state=rng, **settings)
-    for n_clusters in range(count_distinct(profiles, k), 1, -1):
-        with suppress(ValueError):  # profiles that differ only in their gaps are one to the map
-            return model.set_params(n_clusters=n_clusters).fit(profiles, sample_weight=weights)
-    return model.set_params(n_clusters=1).fit(profiles, sample_weight=weights)
+def sum_by(labels: NDArray[np.integer], values: FloatArray, n_groups: int) -> FloatArray:
+    """Add up the rows of ``values`` that share a label, leaving out those labelled -1."""
+    kept, shape = labels >= 0, (n_groups, len(labels))
+    starts = np.append(0, kept.cumsum())
+    return sparse.csc_array((np.ones(starts[-1]), labels[kept], starts), shape) @ values
 
 
 def _members(labels: Labels, cluster: int) -> Labels:

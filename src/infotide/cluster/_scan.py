@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,20 +10,20 @@ import numpy as np
 import pandas as pd
 
 from infotide import _kernels
+from infotide._parallel import map_chunks
 from infotide._rows import Rows
 from infotide._validation import FloatArray, Seed, check_integer, check_random_state
+from infotide._wording import counted
 from infotide.cluster._confidence import jaccard
 from infotide.cluster._lattice import Lattice
 from infotide.cluster._partition import (
     Labels,
     as_profiles,
-    count_distinct,
-    fill_gaps,
-    fit_up_to,
     has_profile,
     partition,
 )
-from infotide.cluster._tally import tally
+from infotide.cluster._refits import Callback, count_distinct, fit_up_to, side_by_side
+from infotide.cluster._tally import nearest_centers, tally
 from infotide.cluster._training import Trainer, as_centers
 from infotide.cluster._validity import mean_silhouette
 from infotide.cluster._valleys import separated_groups
@@ -106,21 +107,25 @@ def scan_k(
     profiles = everyone[np.sort(rng.permutation(len(everyone))[:_MOST_GENES])]
     ks = _check_ks(ks, profiles)
 
-    maps = _descend(profiles, ks, n_jobs, rng)
-    labels = [_nearest(profiles, centers, n_jobs) for centers in maps]
-    shuffles = (_shuffle(profiles, rng) for _ in range(_N_SHUFFLES))
-    shuffled = [_divergences(table, _descend(table, ks, n_jobs, rng), n_jobs) for table in shuffles]
-    columns = {
-        "divergence": _divergences(profiles, maps, n_jobs),
-        "shuffled": np.mean(shuffled, axis=0),
-        "silhouette": [_silhouette(profiles, *fitted) for fitted in zip(labels, maps, strict=True)],
-        "stability": np.mean(
-            [_resample(profiles, ks, labels, n_jobs, rng) for _ in range(_N_RESAMPLES)], axis=0
-        ),
-        "smallest": [np.bincount(_nearest(everyone, centers, n_jobs)).min() for centers in maps],
-    }
-    table = pd.DataFrame(columns, pd.Index(ks, name="k"))
-    return _suggest(table, profiles, separated_groups(profiles, n_jobs, rng))
+    tasks: list[Any] = [partial(separated_groups, profiles), partial(_descend, profiles, ks)]
+    tasks += [partial(_descend_resample, profiles, ks)] * _N_RESAMPLES
+    tasks += [partial(_shuffled_divergences, profiles, ks)] * _N_SHUFFLES
+    groups, maps, *others = side_by_side(tasks, rng, n_jobs)
+
+    def measure(index: int) -> dict[str, float]:
+        centers, labels = maps[index], _nearest(profiles, maps[index])
+        again = (_nearest(profiles, resampled[index]) for resampled in others[:_N_RESAMPLES])
+        matches = [np.nan_to_num(jaccard(labels, found)).max(axis=1) for found in again]
+        return {
+            "divergence": _divergence(profiles, centers),
+            "shuffled": np.mean([shuffled[index] for shuffled in others[_N_RESAMPLES:]]),
+            "silhouette": mean_silhouette(profiles, labels, centers),
+            "stability": np.mean([match.mean() for match in matches]),
+            "smallest": np.bincount(_nearest(everyone, centers)).min(),
+        }
+
+    table = pd.DataFrame(list(map_chunks(measure, range(len(ks)), n_jobs)), pd.Index(ks, name="k"))
+    return _suggest(table, profiles, groups)
 
 
 def _check_ks(ks: Iterable[int] | None, profiles: FloatArray) -> list[int]:
@@ -132,52 +137,49 @@ def _check_ks(ks: Iterable[int] | None, profiles: FloatArray) -> list[int]:
     asked = sorted({check_integer("k", k, 2, MAX_SCANNED_K) for k in asked})
     if (n_distinct := count_distinct(profiles, asked[-1])) < asked[0]:
         raise ValueError(
-            f"X has {n_distinct} distinct profile(s), too few for {asked[0]} clusters. "
+            f"X has {counted(n_distinct, 'distinct profile')}, too few for {asked[0]} clusters. "
             "Check that rows are genes, with two time points or more."
         )
     return [k for k in asked if k <= n_distinct]
 
 
 def _descend(
-    profiles: FloatArray, ks: list[int], n_jobs: int | None, rng: np.random.Generator
+    profiles: FloatArray, ks: list[int], rng: np.random.Generator, callback: Callback
 ) -> list[FloatArray]:
     """Return centres for each k. From the largest down, each starts by merging those before."""
-    start = fit_up_to(2 * ks[-1], profiles, n_jobs, rng, n_init=1, max_iter=12)
+    start = fit_up_to(
+        2 * ks[-1], profiles, n_init=1, max_iter=12, n_jobs=1, random_state=rng, callback=callback
+    )
     rows, maps = Rows(profiles), [start.cluster_centers_]
     for k in reversed(ks):
-        sums = _kernels.centers.merge(tally(rows, maps[-1], n_jobs).sums, k)
-        trainer = Trainer(rows, Lattice(1, len(sums)), rng, n_jobs, None)
+        sums = _kernels.centers.merge(tally(rows, maps[-1], n_jobs=1).sums, k)
+        trainer = Trainer(rows, Lattice(1, len(sums)), rng, 1, callback)
         maps.append(trainer.converge(as_centers(sums), max_iter=20, tol=1e-4)[0])
     return maps[:0:-1]
 
 
-def _nearest(profiles: FloatArray, centers: FloatArray, n_jobs: int | None) -> Labels:
-    return np.asarray(tally(Rows(profiles), centers, n_jobs, labels=True).labels, np.intp)
+def _descend_resample(
+    profiles: FloatArray, ks: list[int], rng: np.random.Generator, callback: Callback
+) -> list[FloatArray]:
+    return _descend(rng.choice(profiles, len(profiles)), ks, rng, callback)
 
 
-def _divergences(profiles: FloatArray, maps: list[FloatArray], n_jobs: int | None) -> list[float]:
-    rows = Rows(profiles)
-    return [tally(rows, centers, n_jobs, misfit=True).inertia / rows.n_rows for centers in maps]
-
-
-def _silhouette(profiles: FloatArray, labels: Labels, centers: FloatArray) -> float:
-    roots = np.sqrt(fill_gaps(profiles, centers[labels]))
-    return mean_silhouette(roots, np.unique(labels, return_inverse=True)[1])
-
-
-def _resample(
-    profiles: FloatArray,
-    ks: list[int],
-    labels: list[Labels],
-    n_jobs: int | None,
-    rng: np.random.Generator,
+def _shuffled_divergences(
+    profiles: FloatArray, ks: list[int], rng: np.random.Generator, callback: Callback
 ) -> list[float]:
-    """Return, for each k, how well the clusters come back from one bootstrap sample."""
-    maps = _descend(rng.choice(profiles, len(profiles)), ks, n_jobs, rng)
-    return [
-        np.nan_to_num(jaccard(found, _nearest(profiles, centers, n_jobs))).max(axis=1).mean()
-        for found, centers in zip(labels, maps, strict=True)
-    ]
+    shuffled, divergences = _shuffle(profiles, rng), []
+    for centers in _descend(shuffled, ks, rng, callback):
+        callback()
+        divergences.append(_divergence(shuffled, centers))
+    return divergences
+
+
+def _nearest(profiles: FloatArray, centers: FloatArray) -> Labels:
+    return nearest_centers(Rows(profiles), centers, n_jobs=1).astype(np.intp)
+
+
+def _divergence(profiles: FloatArray, centers: FloatArray) -> float:
+    return tally(Rows(profiles), centers, n_jobs=1, misfit=True).inertia / len(profiles)
 
 
 def _shuffle(profiles: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -196,7 +198,7 @@ def _shuffle(profiles: FloatArray, rng: np.random.Generator) -> FloatArray:
 def _suggest(table: pd.DataFrame, profiles: FloatArray, groups: Labels) -> KScan:
     n_groups, ks, divergence = int(groups.max()) + 1, table.index.to_numpy(), table["divergence"]
     whole, grouped = (
-        kl_divergence(profiles, partition(profiles, labels).centers[labels]).mean()
+        kl_divergence(profiles, partition(profiles, labels).centers[labels], n_jobs=1).mean()
         for labels in (np.zeros_like(groups), groups)
     )
     rounding = 1e-6 * whole + 1e-10

@@ -10,11 +10,13 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from infotide._parallel import chunk_slices
-from infotide._validation import FloatArray, as_table, check_integer, check_option
+from infotide._rows import refuse_row
+from infotide._validation import FloatArray, as_table, check_integer, check_option, row_labels
+from infotide._wording import counted
 from infotide.cluster._partition import (
     Labels,
+    clustered_profiles,
     fill_gaps,
-    labelled_profiles,
     partition,
     sum_by,
 )
@@ -23,6 +25,7 @@ from infotide.divergence import kl_divergence, nearest_profiles, pairwise_diverg
 
 MAX_LINKAGE_GENES = 15_000  # SciPy holds all pairs twice: 1.8 GB
 MAX_COMPARED_CLUSTERS = 5_000
+_NS_PER_VALUE = 10
 
 
 class PartitionTest(NamedTuple):
@@ -64,11 +67,16 @@ def davies_bouldin(X: Any, labels: ArrayLike, metric: Literal["kl", "euclidean"]
     check_option("metric", metric, ("kl", "euclidean"))
     profiles, labels, centers = _clusters(X, labels)
     if metric == "kl":
-        distances = kl_divergence(profiles, centers[labels])
-        apart = pairwise_divergence(centers, metric="symmetric_kl") / 2
+        apart = pairwise_divergence(centers, metric="symmetric_kl", n_jobs=1) / 2
     else:
-        distances = np.linalg.norm(fill_gaps(profiles, centers[labels]) - centers[labels], axis=1)
         apart = cdist(centers, centers)
+    distances = np.empty(len(profiles))
+    for span in chunk_slices(len(profiles), _NS_PER_VALUE * profiles.shape[1]):
+        genes, own = profiles[span], centers[labels[span]]
+        if metric == "kl":
+            distances[span] = kl_divergence(genes, own, n_jobs=1)
+        else:
+            distances[span] = np.linalg.norm(fill_gaps(genes, own) - own, axis=1)
     scatter = np.bincount(labels, distances) / np.bincount(labels)
     ratios = np.divide(
         scatter[:, None] + scatter, apart, out=np.full_like(apart, np.inf), where=apart > 0
@@ -99,18 +107,23 @@ def silhouette(X: Any, labels: ArrayLike) -> float:
     >>> round(silhouette([[9, 1], [7, 3], [3, 7], [1, 9]], [0, 0, 1, 1]), 2)
     0.84
     """
-    profiles, labels, centers = _clusters(X, labels)
-    return mean_silhouette(np.sqrt(fill_gaps(profiles, centers[labels])), labels)
+    return mean_silhouette(*_clusters(X, labels))
 
 
-def mean_silhouette(points: FloatArray, labels: Labels) -> float:
-    """Mean silhouette width under squared Euclidean distance, for labels with no number unused."""
+def mean_silhouette(profiles: FloatArray, labels: Labels, centers: FloatArray) -> float:
+    """Return the `silhouette` of checked profiles, with their gaps filled from ``centers``."""
+    points = np.empty_like(profiles)
+    spans = chunk_slices(len(points), _NS_PER_VALUE * points.shape[1] + centers.size)
+    for span in spans:
+        np.sqrt(fill_gaps(profiles[span], centers[labels[span]]), out=points[span])
+    labels = pd.factorize(labels)[0]
     sizes = np.bincount(labels)
-    means = sum_by(labels, points) / sizes[:, None]
+    means = sum_by(labels, points, len(sizes)) / sizes[:, None]
     # The mean squared distance to a cluster's points is that to their mean, plus their scatter.
-    scatter = np.bincount(labels, ((points - means[labels]) ** 2).sum(axis=1)) / sizes
+    squares = [((points[span] - means[labels[span]]) ** 2).sum(axis=1) for span in spans]
+    scatter = np.bincount(labels, np.concatenate(squares)) / sizes
     total = 0.0
-    for span in chunk_slices(len(points), means.size):
+    for span in spans:
         distances = cdist(points[span], means, "sqeuclidean") + scatter
         own, size = (np.arange(len(distances)), labels[span]), sizes[labels[span]]
         within = distances[own] * size / np.maximum(size - 1, 1)
@@ -182,11 +195,15 @@ def pearson_linkage(X: Any, n_clusters: int, *, centered: bool = True) -> Labels
             f"{MAX_LINKAGE_GENES:,}. Keep the genes that vary most, or use KLSOM."
         )
     if np.isinf(values).any():
-        raise ValueError("X has infinite values. Replace them, with NaN where they are missing.")
+        row = np.isinf(values).any(axis=1).argmax()
+        refuse_row("X", row, row_labels(X), abs(values[row]))
     table = pd.DataFrame(values)
     varies = (table.max(axis=1) > table.min(axis=1) if centered else table.any(axis=1)).to_numpy()
     if varies.sum() < check_integer("n_clusters", n_clusters, 1):
-        raise ValueError(f"n_clusters is {n_clusters}, but only {varies.sum()} gene(s) vary.")
+        raise ValueError(
+            f"n_clusters is {n_clusters}, but X has {counted(varies.sum(), 'gene')} with any "
+            "change. Ask for fewer clusters."
+        )
     table = (table.sub(table.mean(axis=1), axis=0) if centered else table)[varies].fillna(0)
     labels = np.where(varies, 0, -1)
     if n_clusters > 1:
@@ -245,15 +262,14 @@ def compare_partitions(first: ArrayLike, second: ArrayLike) -> PartitionTest:
 
 def _clusters(X: Any, labels: ArrayLike) -> tuple[FloatArray, Labels, FloatArray]:
     """Return the profiles that are in a cluster, their labels from 0, and the centres."""
-    profiles, labels = labelled_profiles(X, labels)
-    profiles, labels = profiles[labels >= 0], labels[labels >= 0]
-    _check_cluster_count(len(np.unique(labels)), fewest=2)
+    profiles, labels = clustered_profiles(X, labels)
+    _check_cluster_count(len(pd.unique(labels)), fewest=2)
     return profiles, *partition(profiles, labels)
 
 
 def _check_cluster_count(n_clusters: int, fewest: int) -> None:
     if not fewest <= n_clusters <= MAX_COMPARED_CLUSTERS:
         raise ValueError(
-            f"The labels name {n_clusters:,} cluster(s). Give from {fewest} to "
+            f"The labels name {counted(n_clusters, 'cluster')}. Give from {fewest} to "
             f"{MAX_COMPARED_CLUSTERS:,}."
         )

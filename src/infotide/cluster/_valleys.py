@@ -11,7 +11,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from infotide._validation import FloatArray
-from infotide.cluster._partition import Labels, fill_gaps, fit_up_to, partition
+from infotide.cluster._partition import Labels, fill_gaps, partition
+from infotide.cluster._refits import Callback, fit_up_to
 
 _MOST_PIECES = 100
 _GENES_PER_PIECE = 10
@@ -23,15 +24,16 @@ _HALF_WIDTHS = np.array([[0.15], [0.3]])
 _LEAST_DEVIANCE = 4.0  # two standard deviations
 
 
-def separated_groups(profiles: FloatArray, n_jobs: int | None, rng: np.random.Generator) -> Labels:
+def separated_groups(profiles: FloatArray, rng: np.random.Generator, callback: Callback) -> Labels:
     """Label the profiles by group. A continuum is one group, or a few."""
     n_pieces = min(_MOST_PIECES, max(len(profiles) // _GENES_PER_PIECE, 1))
+    settings = {"n_jobs": 1, "random_state": rng, "callback": callback}
     if np.isnan(profiles).any():
-        pieces = fit_up_to(n_pieces, profiles, n_jobs, rng)
+        pieces = fit_up_to(n_pieces, profiles, None, **settings)
         profiles = fill_gaps(profiles, pieces.cluster_centers_[np.asarray(pieces.labels_)])
     shapes = _shapes(profiles)
     # Between nearly flat profiles, KL divergence is the squared distance of their logarithms.
-    pieces = fit_up_to(n_pieces, np.exp(0.1 * shapes), n_jobs, rng)
+    pieces = fit_up_to(n_pieces, np.exp(0.1 * shapes), None, **settings)
     return partition(profiles, _join(shapes, np.array(pieces.labels_, np.intp))).labels
 
 

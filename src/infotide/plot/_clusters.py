@@ -20,6 +20,7 @@ from infotide.plot._canvas import COLORS, FONT, INK, Canvas, Layout
 
 MOST_PANELS = 100
 _MOST_LINES = 160  # in a panel; more would only paint over these
+_MOST_POINTS = 10_000  # likewise, on all lines of a long course
 _MOST_ROWS = 800
 _MARKERS = "os^Dv<>"
 _SCAN_PANELS = {
@@ -88,14 +89,15 @@ def cluster_panels(
     layout = Layout((width, 0.78 * width), (0.38, 0.45), 0.3 if membership is None else 0.7, top)
     axes = canvas.panels(ax, len(members), n_columns, layout)
 
+    n_lines = max(min(_MOST_LINES // len(series), _MOST_POINTS // len(times)), 10)
     for panel, (cluster, rows) in zip(axes, members.items(), strict=True):
-        shown = rows[canvas.thinned(len(rows), max(_MOST_LINES // len(series), 10))][::-1]
+        shown = rows[canvas.thinned(len(rows), n_lines)][::-1]
         strength = np.full(len(shown), 0.5) if membership is None else membership[shown]
+        lines = np.vstack([folds[shown], profiles.mean_over(folds[rows], axis=0)])
         means, drawn = [], []
         for index, columns in enumerate(series.values()):
             color = COLORS[index % len(COLORS)]
-            block = np.vstack([folds[shown], profiles.mean_over(folds[rows], axis=0)])[:, columns]
-            at, block = profiles.average_replicates(block, times[columns])
+            at, block = profiles.average_replicates(lines[:, columns], times[columns])
             drawn.append(logs := profiles.log_folds(block))
             genes = list(np.stack(np.broadcast_arrays(at, logs[:-1]), axis=-1))
             shades = _shades(color)(strength, alpha=0.5 if len(series) == 1 else 0.35)
@@ -156,11 +158,8 @@ def heatmap(
     columns = np.concatenate(list(series.values()))
     logs = profiles.log_folds(folds[np.concatenate(list(members.values()))][:, columns])
     starts = np.unique(np.arange(_MOST_ROWS) * len(logs) // _MOST_ROWS)
-    with np.errstate(invalid="ignore"):
-        image = np.add.reduceat(np.nan_to_num(logs), starts) / np.add.reduceat(
-            ~np.isnan(logs), starts, dtype=float
-        )
-    reach = max(np.quantile(abs(np.nan_to_num(image)), 0.99), 0.1)
+    image = profiles.mean_of_runs(logs, starts)
+    reach = max(float(np.quantile(abs(np.nan_to_num(image)), 0.99)), 0.1)
 
     names = np.array([canvas.plain(cluster) for cluster in members])
     width, left = min(2.4 + 0.1 * len(columns), 5.8), 0.4 + 0.07 * max(map(len, names))

@@ -38,7 +38,7 @@ def quarter_boxes(x: Any, y: Any, *, ax: Canvas = None) -> np.ndarray:
     >>> quarter_boxes(x, x + noise)[1].get_title("left")
     'b  Entropy variation'
     """
-    scan = entropy_variation(x, y)
+    scan = entropy_variation(x, y, n_jobs=1)
     axes = canvas.panels(ax, 4, 2, Layout((2.2, 2), (1.25, 0.72), right=0.68, left=0.7))
     _scatter(axes[0], _points(x, y), COLORS[0])
     x_name, y_name = _name(x, "x"), _name(y, "y")

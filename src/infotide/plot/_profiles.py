@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from infotide._validation import FloatArray, as_table
+from infotide._abundances import as_abundances
+from infotide._validation import FloatArray
 
 FOLD_LABEL = "log₂ (value / mean)"
 _LEAST_FOLD = 2.0**-6  # where a zero is drawn
@@ -14,9 +15,7 @@ _LEAST_FOLD = 2.0**-6  # where a zero is drawn
 
 def fold_changes(X: Any) -> FloatArray:
     """Return each row over its mean, which is its profile times its length; NaN if it has none."""
-    values = as_table(X, "X").astype(np.float64)
-    if not values.size or (values < 0).any() or np.isinf(values).any():
-        raise ValueError("X must hold linear, non-negative values; for log2 values, give 2 ** X.")
+    values = as_abundances(X)
     with np.errstate(invalid="ignore"):
         return values / mean_over(values, axis=1)[:, None]
 
@@ -25,6 +24,13 @@ def mean_over(values: FloatArray, axis: int) -> FloatArray:
     """Return `numpy.nanmean` without its warning where all values are missing."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis) / (~np.isnan(values)).sum(axis)
+
+
+def mean_of_runs(values: FloatArray, starts: np.ndarray) -> FloatArray:
+    """Return the same for each run of rows, from one of ``starts`` to the next."""
+    sums = np.add.reduceat(np.nan_to_num(values), starts)
+    with np.errstate(invalid="ignore"):
+        return sums / np.add.reduceat(~np.isnan(values), starts, dtype=float)
 
 
 def log_folds(folds: FloatArray) -> FloatArray:
@@ -56,8 +62,11 @@ def series(times: Any, conditions: Any, n_columns: int) -> tuple[np.ndarray, dic
 
 def average_replicates(folds: FloatArray, times: np.ndarray) -> tuple[np.ndarray, FloatArray]:
     """Return the distinct times, and each row's mean at each."""
-    distinct = np.unique(times)
-    return distinct, np.column_stack([mean_over(folds[:, times == t], axis=1) for t in distinct])
+    order = np.argsort(times, kind="stable")
+    distinct, starts = np.unique(times[order], return_index=True)
+    if len(distinct) == len(times):
+        return distinct, folds[:, order]
+    return distinct, mean_of_runs(folds.T[order], starts).T
 
 
 def frame_profiles(ax: Axes, times: np.ndarray, logs: FloatArray) -> None:

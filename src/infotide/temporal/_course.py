@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from threadpoolctl import ThreadpoolController
 
+from infotide._abundances import as_abundances
 from infotide._parallel import chunk_slices, map_chunks
-from infotide._validation import as_floats, as_table, describe_row, is_frame
+from infotide._validation import as_floats, is_frame
 
 Floats = NDArray[np.float64]
 Result = TypeVar("Result")
@@ -32,16 +33,7 @@ class CourseEstimator(BaseEstimator):
 
 def check_course(X: Any, times: Any, y: Any) -> tuple[Floats, Floats]:
     """Return the values, genes x samples, and the time of each sample."""
-    values = np.ascontiguousarray(as_table(X, "X"), dtype=np.float64)
-    if not values.size:
-        raise ValueError(f"X has shape {values.shape}. Give at least one gene and one sample.")
-    bad = (values < 0) | np.isinf(values)
-    if bad.any():
-        row, column = np.argwhere(bad)[0]
-        raise ValueError(
-            f"X holds {values[row, column]:g} in {describe_row(X, row)}. Give linear, non-negative "
-            "values, with NaN where one is missing; for log2 values, give 2 ** X."
-        )
+    values = as_abundances(X)
     if times is None:
         if y is not None and np.shape(y) == values.shape[1:] != values.shape[:1]:
             raise ValueError("The second argument of fit is ignored. Use fit(X, times=times).")
