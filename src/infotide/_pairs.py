@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from infotide import _kernels
-from infotide._parallel import Chunk, chunk_slices, run_chunks
+from infotide._parallel import Chunk, run_chunks
 from infotide._validation import FloatArray
 
 if TYPE_CHECKING:
     from infotide._kernels.quarterbox import Columns
 
-_RANKING_NS = 20  # for each value
+_RANKED_AT_A_TIME = 20_000  # values
 _PAIR_NS, _POINT_NS = 100, 1.5
 _LONGEST_TILE_NS = 4e6  # strong dependence can take sixty times as long
 _SHORTEST_TILE_NS = 1.5e5
@@ -46,17 +46,18 @@ def rank_tables(tables: list[FloatArray], n_jobs: int | None) -> "list[Columns]"
     """Rank the columns of tables that have the same rows, at least two."""
     n_rows = len(tables[0])
     ranked = [_kernels.quarterbox.Columns(*table.shape) for table in tables]
+    width = math.ceil(_RANKED_AT_A_TIME / n_rows)
     chunks = [
-        (columns, table.T[part], part.start)
+        (columns, table.T[start : start + width], start)
         for columns, table in zip(ranked, tables, strict=True)
-        for part in chunk_slices(table.shape[1], _RANKING_NS * n_rows)
+        for start in range(0, table.shape[1], width)
     ]
 
     def rank(chunk: "tuple[Columns, FloatArray, int]") -> None:
         columns, values, start = chunk
         columns.rank(np.require(values, np.float64, ["C", "A"]), start)
 
-    worth_threads = sum(table.size for table in tables) > 20_000
+    worth_threads = sum(table.size for table in tables) > _RANKED_AT_A_TIME
     run_column_chunks(rank, chunks, n_jobs if worth_threads else 1, n_rows)
     return ranked
 

@@ -91,12 +91,15 @@ cdef inline void place_column(Column* column, Arena* arena, Py_ssize_t n_rows) n
     column.cuts = <Cut*>take(arena, N_SHIFTS * sizeof(Cut) << kept_depth(column))
 
 
-cdef inline void place_coder(Coder* coder, Arena* arena, Py_ssize_t n_rows) noexcept nogil:
+cdef inline void place_coder(
+    Coder* coder, Arena* arena, Py_ssize_t n_rows, bint for_ranking
+) noexcept nogil:
     cdef Py_ssize_t i
     coder.n_ladders = MAX_LADDERS if n_rows < 2048 else 1
     for i in range(coder.n_ladders):
         coder.ladders[i] = Ladder(0, <Coded*>take(arena, (n_rows + 1) * sizeof(Coded)), 0)
-    coder.scratch = take(arena, ranking_bytes(n_rows))
+    # Short of ranking, it holds a word for each run or for each of up to 2 n intervals.
+    coder.scratch = take(arena, ranking_bytes(n_rows) if for_ranking else 8 * n_rows)
 
 
 cdef inline int kept_depth(const Column* column) noexcept nogil:

@@ -230,20 +230,24 @@ cdef void place_pair(Pair* pair, Arena* arena, Py_ssize_t n_rows) noexcept nogil
     place_axis(&pair.x, arena, n_rows)
     place_axis(&pair.y, arena, n_rows)
     place_forest(&pair.forest, arena, n_rows)
-    place_coder(&pair.coder, arena, n_rows)
+    place_coder(&pair.coder, arena, n_rows, False)
+
+
+cdef object allocate(Arena* arena):
+    """Give a measured arena its memory, and return the owner: NumPy, for the sake of huge pages."""
+    cdef unsigned char[::1] memory = np.empty(arena.n_taken + 1, np.uint8)
+    arena[0] = Arena(<char*>&memory[0], 0)
+    return memory
 
 
 cdef class _Workspace:
-    """A pair's room. NumPy allocates it, for the sake of huge pages."""
-
     cdef Pair pair
-    cdef unsigned char[::1] memory
+    cdef object memory
 
     def __init__(self, Py_ssize_t n_rows):
         cdef Arena arena = Arena(NULL, 0)
         place_pair(&self.pair, &arena, n_rows)
-        self.memory = np.empty(arena.n_taken, np.uint8)
-        arena = Arena(<char*>&self.memory[0], 0)
+        self.memory = allocate(&arena)
         place_pair(&self.pair, &arena, n_rows)
 
 
@@ -252,15 +256,16 @@ cdef class Columns:
 
     cdef Column* columns
     cdef Py_ssize_t n_rows
-    cdef unsigned char[::1] memory
+    cdef object memory
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
         cdef Arena arena = Arena(NULL, 0)
         cdef Column sample
         cdef Py_ssize_t i
-        place_column(&sample, &arena, n_rows)
-        self.memory = np.empty(n_columns * (sizeof(Column) + arena.n_taken) + 64, np.uint8)
-        arena = Arena(<char*>&self.memory[0], 0)
+        take(&arena, n_columns * sizeof(Column))
+        for i in range(n_columns):
+            place_column(&sample, &arena, n_rows)
+        self.memory = allocate(&arena)
         self.n_rows, self.columns = n_rows, <Column*>take(&arena, n_columns * sizeof(Column))
         for i in range(n_columns):
             place_column(&self.columns[i], &arena, n_rows)
@@ -268,10 +273,14 @@ cdef class Columns:
     def rank(self, const double[:, ::1] values, Py_ssize_t start):
         """Rank the rows of ``values`` as the columns from ``start`` on."""
         cdef Py_ssize_t i
-        cdef _Workspace work = _Workspace(self.n_rows)
+        cdef Coder coder
+        cdef Arena arena = Arena(NULL, 0)
+        place_coder(&coder, &arena, self.n_rows, True)
+        _memory = allocate(&arena)
+        place_coder(&coder, &arena, self.n_rows, True)
         with nogil:
             for i in range(values.shape[0]):
-                rank_column(&self.columns[start + i], &values[i, 0], &work.pair.coder)
+                rank_column(&self.columns[start + i], &values[i, 0], &coder)
 
 
 def fill_tile(
@@ -312,19 +321,21 @@ cdef double mutual_info(const double* x, const double* y, Py_ssize_t n) noexcept
     """Nats between two arrays. NaN if under two rows are complete, or if memory runs out."""
     cdef Column[2] columns
     cdef Pair pair
+    cdef Coder coder
     cdef Arena arena = Arena(NULL, 0)
     if not 2 <= n <= MAX_ROWS:
         return NAN
     for measuring in range(1, -1, -1):
         place_column(&columns[0], &arena, n)
         place_column(&columns[1], &arena, n)
+        place_coder(&coder, &arena, n, True)
         place_pair(&pair, &arena, n)
         if measuring:
             arena = Arena(<char*>malloc(arena.n_taken), 0)
     if not arena.memory:
         return NAN
-    rank_column(&columns[0], x, &pair.coder)
-    rank_column(&columns[1], y, &pair.coder)
+    rank_column(&columns[0], x, &coder)
+    rank_column(&columns[1], y, &coder)
     cdef double nats = clipped(pair_information(&pair, &columns[0], &columns[1]), False)
     free(arena.memory)
     return nats

@@ -41,7 +41,8 @@ def as_column(values: Any, name: str) -> FloatArray:
                 f"{name} mixes numbers with text such as {column[is_text][0]!r}. "
                 "Give all numbers or all labels, with NaN where one is missing."
             )
-        labels = np.unique(column[is_text], return_inverse=True)[1]
+        number_of = {label: i for i, label in enumerate(sorted(set(column[is_text])))}
+        labels = [number_of[label] for label in column[is_text]]
         column = np.empty(len(column))
         column[is_text], column[~is_text] = labels, numbers
     return as_observations(column[:, None], name)
