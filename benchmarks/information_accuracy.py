@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.feature_selection import mutual_info_regression
 
 import infotide as it
-from benchmarks.known_information import second_suite, tuning_suite
+from benchmarks.known_information import random_suite, tuning_suite
 
-REPEATS = {18: 100, 200: 50, 2_500: 16, 50_000: 4}
+REPEATS = {18: 100, 200: 50, 2_500: 16, 50_000: 3}
 ESTIMATORS = {
     "quadtree": it.mutual_info,
     "grid": lambda x, y: it.mutual_info(x, y, "grid"),
@@ -32,7 +32,7 @@ def errors(suite, n, repeats, estimators=tuple(ESTIMATORS)):
 
 def main():
     for n in map(int, sys.argv[1:] or REPEATS):
-        for suite in (tuning_suite, second_suite):
+        for suite in (tuning_suite, random_suite):
             table = errors(suite(), n, REPEATS.get(n, 30))
             ratios = table["quadtree"] / table["scikit-learn"]
             print(f"N = {n:,}, {suite.__name__}: {table.mean().round(4).to_dict()}")

@@ -161,7 +161,7 @@ def _blurred_entropy(values, noise):
 
 
 def tuning_suite():
-    """The distributions that the estimator's constants were chosen on."""
+    """Some of the distributions that the estimator's constants were chosen on."""
     return {
         **{f"Gaussian {rho}": gaussian(rho) for rho in (0, 0.3, 0.6, 0.9, 0.99)},
         "log-normal 0.7": gaussian(0.7, np.exp),
@@ -190,24 +190,37 @@ def tuning_suite():
     }
 
 
-def second_suite():
-    """Other shapes and strengths, as a check on the constants."""
-    return {
-        **{f"Gaussian {rho}": gaussian(rho) for rho in (0.1, -0.5, 0.8, -0.95)},
-        "cubed Gaussian 0.85": gaussian(0.85, lambda v: v**3),
-        "Student -0.8, 5 df": student(-0.8, 5),
-        "outliers 0.6, 10%": outliers(0.6, 0.1, 5),
-        "cubic 0.1": curve(lambda x: 4 * x**3 - 3 * x, 0.1),
-        "absolute 0.15": curve(np.abs, 0.15),
-        "saturating 0.2": curve(np.tanh, 0.2, stats.norm(0, 2)),
-        "step 0.4": curve(np.sign, 0.4),
-        "sine 3, 0.5": curve(lambda x: np.sin(3 * np.pi * x), 0.5),
-        "ring 0.15": ring(0.15),
-        "cross 0.85": cross(0.85),
-        "band 0.3": band(0.3),
-        "chequerboard 3": chequerboard(3),
-        "5 classes": labelled(5, 1.5),
-        "rounded -0.6, 1": rounded(-0.6, 1),
-        "counts 1": counts(1, 0.5),
-        "zeros 60%, apart": zero_inflated(0.8, 0.6, False),
+def random_suite(seed=0):
+    """Two distributions of each family, with parameters drawn at random."""
+    rng = np.random.default_rng(seed)
+
+    def between(low, high):  # evenly on a log scale
+        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    def rho():
+        return float(rng.choice([-1, 1]) * (1 - between(0.01, 1)))
+
+    def sine(periods):
+        return lambda x: np.sin(periods * np.pi * x)
+
+    families = {
+        "weak Gaussian": lambda: gaussian(rng.uniform(0, 0.6)),
+        "Gaussian": lambda: gaussian(rho()),
+        "log-normal": lambda: gaussian(rho(), np.exp),
+        "Student": lambda: student(rng.uniform(-0.9, 0.9), between(1, 6)),
+        "outliers": lambda: outliers(rng.uniform(0.5, 0.95), between(0.01, 0.1), between(4, 30)),
+        "line": lambda: curve(np.positive, between(0.02, 0.5)),
+        "saturating": lambda: curve(np.tanh, between(0.05, 0.5), stats.norm(0, between(1, 2))),
+        "parabola": lambda: curve(np.square, between(0.03, 0.5)),
+        "sine": lambda: curve(sine(between(1, 4)), between(0.1, 0.6)),
+        "ring": lambda: ring(between(0.04, 0.3)),
+        "cross": lambda: cross(rng.uniform(0.7, 0.97)),
+        "band": lambda: band(between(0.1, 0.7)),
+        "chequerboard": lambda: chequerboard(rng.integers(2, 7)),
+        "classes": lambda: labelled(rng.choice([3, 5, 7]), between(0.5, 3)),
+        "rounded": lambda: rounded(rng.uniform(0.3, 0.95), between(0.2, 1)),
+        "counts": lambda: counts(between(1, 30), between(0.5, 5)),
+        "zeros apart": lambda: zero_inflated(rho(), rng.uniform(0.2, 0.7), False),
+        "zeros together": lambda: zero_inflated(rho(), rng.uniform(0.2, 0.7), True),
     }
+    return {f"{name} {k}": draw() for name, draw in families.items() for k in (1, 2)}

@@ -156,6 +156,33 @@ def test_depends_only_on_the_ranks_of_complete_rows(pair):
     assert np.isnan(value) if len(x) < 2 else 0 <= value <= min(entropy(x), entropy(y)) + 1e-6
 
 
+def hard_columns(n, rng):
+    """Columns that go deep, tie, have gaps, or spread their keys over every bit."""
+    x = rng.normal(size=n)
+    ladder = rng.permutation(np.resize(2.0 ** np.arange(-1074, 1000, 7), n))
+    twins = np.argsort(np.argsort(x)) // 2  # as many crowded boxes as there can be
+    table = np.column_stack(
+        [x, np.sin(9 * x), twins, twins ^ 1, np.maximum(x, 1), ladder, 1 + 2e-16 * twins, x * 1e306]
+    )
+    gaps = rng.random((n, 4)) < [0.002, 0.3, 0.7, 0.98]
+    return np.hstack([table, np.where(gaps, np.nan, table[:, :4])])
+
+
+# Both sides of each change of plan, of depth and of table.
+@pytest.mark.parametrize("n", [2, 3, 4, 15, 16, 25, 32, 127, 128, 511, 512, 2048, 4097, 8191, 8200])
+@pytest.mark.parametrize("method", ["quadtree", "grid"])
+def test_hard_columns_stay_symmetric_and_under_their_entropy(n, method, rng):
+    table = hard_columns(n, rng)
+    matrix = it.pairwise_mutual_info(table, method, Y=table[:, ::-1])[:, ::-1]
+    assert_array_equal(matrix, matrix.T)
+    assert_array_equal(matrix, it.pairwise_mutual_info(rng.permutation(table), method))
+    present = ~np.isnan(table)
+    n_complete = present.T.astype(int) @ present
+    assert_array_equal(np.isnan(matrix), n_complete < 2)
+    assert not (matrix < 0).any()
+    assert not (matrix > np.log(np.maximum(n_complete, 1)) + 1e-6).any()
+
+
 @pytest.mark.parametrize("n", [31, 255, 1030, 20_001])
 def test_each_entry_is_that_of_its_complete_rows(n, simd, rng):
     x, noise = rng.normal(size=(2, n))
