@@ -23,7 +23,8 @@ def modules(n_genes, n_samples):
 
 
 class Fit:
-    params = ([(200, 18), (3000, 200)], ["clr", "aracne"])
+    rounds, number, repeat, warmup_time = 1, 1, 2, 0
+    params = ([(200, 18), (2000, 200)], ["clr", "aracne"])
     param_names = ["shape", "algorithm"]
 
     def setup(self, shape, algorithm):
@@ -39,8 +40,24 @@ class Fit:
         MINetwork(algorithm).fit(self.X)
 
 
+class Sparse:
+    rounds, repeat = 1, 3
+    params = [200, 2000]
+    param_names = ["n_genes"]
+
+    def setup(self, n_genes):
+        self.network = MINetwork().fit(modules(n_genes, 40))
+
+    def time_to_sparse(self, n_genes):
+        self.network.to_sparse()
+
+    def peakmem_to_sparse(self, n_genes):
+        self.network.to_sparse()
+
+
 class Command:
-    params = [200, 3000]
+    rounds, number, repeat, warmup_time = 1, 1, 2, 0
+    params = [200, 2000]
     param_names = ["n_genes"]
 
     def setup(self, n_genes):

@@ -1,4 +1,4 @@
-from typing import TypedDict
+from typing import TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ class _Rule(TypedDict):
 
 def n_log_n_table(n: int) -> _Integers: ...
 
+@final
 class Scan:
     def __init__(self, n_log_n: _Integers, x_rule: _Rule, y_rule: _Rule) -> None: ...
     def load(self, x: _Floats, x_order: _Integers, y: _Floats, y_order: _Integers) -> None: ...

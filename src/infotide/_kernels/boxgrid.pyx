@@ -4,6 +4,7 @@ Sizes an octave apart form a family, whose boxes nest. The points are therefore 
 each pair of families, on its finest grid, and coarser grids are counted from that grid's boxes.
 """
 
+cimport cython
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, cbrt, expm1, floor, fmod, llround, log, log2, sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -58,6 +59,7 @@ cdef class _Workspace:
         self.row_starts, self.parents = np.empty(n, np.uint32), np.empty(n, np.uint32)
 
 
+@cython.final
 cdef class Scan:
     """The grids over one pair of variables: `load` it, `count` each family, then `choose`."""
 

@@ -4,6 +4,7 @@ Sums are in fixed point: they are exact, so neither the order of rows, nor of th
 instruction set changes a result. margins.pxd prepares the columns and forest.pxd counts the points.
 """
 
+cimport cython
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport NAN, expm1, fabs, log, sqrt
 from libc.stdint cimport int64_t, uint32_t
@@ -251,6 +252,7 @@ cdef class _Workspace:
         place_pair(&self.pair, &arena, n_rows)
 
 
+@cython.final
 cdef class Columns:
     """The columns of a table, each ranked once. `rank` fills them, a slice to a thread."""
 
