@@ -8,19 +8,24 @@ centre away from where it is.
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.math cimport NAN
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
 
+from infotide._kernels.moving cimport (
+    Moving, free_centers, lay_out_moving, nearest_moving, store_moving,
+)
 from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE, Status
 from infotide._kernels.screening cimport (
-    Gap, allow_for_gaps, fix_centers, free_centers, load_tile, screen_moving, screen_tile, stays,
-    store_moving,
+    TILE_GENES, TILE_VECTORS, Gap, Screen, fix_centers, lay_out_screen, screen_tile,
+    settle_in_tile,
 )
 from infotide._kernels.search cimport (
-    TILE_GENES, UNSURE, Gene, Search, center_of, close_search, divergence, fill_gaps, open_search,
-    pick_one, pick_tile, read_gene, settle, unpad,
+    UNSURE, Gene, Search, carve, center_of, close_search, divergence, fill_gaps, open_search,
+    read_gene, unpad,
 )
 from infotide._kernels.simd cimport (
-    DOUBLE_LANES, FLOAT_LANES, doubles, larger, prefetch, round_up, vdouble, vfloat,
+    DOUBLE_LANES, FLOAT_LANES, doubles, floats, lanes_at_most, larger, load_integers, lowest_bit,
+    prefetch, store_integers, vdouble, vfloat,
 )
 
 cdef enum:  # outcomes
@@ -31,19 +36,19 @@ cdef enum:  # outcomes
 
 # The online rule.
 
-cdef inline void pull(Search* search, Py_ssize_t node, double rate) noexcept nogil:
+cdef inline void pull(Search* search, const Moving* moving, Py_ssize_t node, double rate) noexcept nogil:
     """c += rate (g - c), and the node's new logs."""
     cdef const Gene* gene = &search.gene
     cdef double mass = fill_gaps(search, node) if gene.n_gaps else 1
     cdef vdouble kept = doubles(1 - rate), gained = doubles(rate * mass * gene.scale), low, high
     cdef vdouble* c = <vdouble*> center_of(search, node)
     cdef const vdouble* x = <vdouble*> gene.values
-    cdef Py_ssize_t v, row = <size_t> search.padded_times // FLOAT_LANES
+    cdef Py_ssize_t v, row = moving.row
     for v in range(row):
         low = larger(kept * c[2 * v] + gained * x[2 * v], doubles(SMALLEST_SHARE))
         high = larger(kept * c[2 * v + 1] + gained * x[2 * v + 1], doubles(SMALLEST_SHARE))
         c[2 * v], c[2 * v + 1] = low, high
-        store_moving(search, node * row + v, low, high)
+        store_moving(moving, node * row + v, low, high)
 
 
 cdef struct Schedule:
@@ -58,10 +63,11 @@ cdef int present(
     """Return the outcome. Unless it is DONE, the centres stay as they were."""
     cdef Py_ssize_t i, j, winner, neighbor
     cdef Search search
+    cdef Moving moving
     cdef Status status
-    if not open_search(&search, centers, n_nodes, n_times, 0):
+    if not open_search(&search, centers, n_nodes, n_times, lay_out_moving, &moving):
         return NO_MEMORY
-    free_centers(&search)
+    free_centers(&moving, &search)
     for i in range(n_steps):
         if order and i + 4 < n_steps:
             for j in range(0, n_times + 7, 8):
@@ -72,15 +78,12 @@ cdef int present(
             return INVALID_ROW
         if status == EMPTY:
             continue
-        screen_moving(&search)
-        winner = pick_one(&search, 0)
-        if winner == UNSURE:
-            winner = settle(&search, 0)
-        pull(&search, winner, now.rate)
+        winner = nearest_moving(&moving, &search)
+        pull(&search, &moving, winner, now.rate)
         for j in range(n_neighbors if now.neighbor_share > 0 else 0):
             neighbor = neighbors[winner * n_neighbors + j]
             if neighbor >= 0:
-                pull(&search, neighbor, now.rate * now.neighbor_share)
+                pull(&search, &moving, neighbor, now.rate * now.neighbor_share)
         now.rate *= now.rate_decay
         now.neighbor_share -= now.neighbor_fade
     unpad(&search, search.centers, centers)
@@ -132,9 +135,11 @@ cdef inline void add_gene(const Search* search, double* sums, double weight) noe
 
 
 cdef inline void add_gaps(
-    const Search* search, const Gap* gaps, Py_ssize_t n_gaps, const Py_ssize_t* nodes,
-    const double* weights, double* sums,
+    const Search* search, const Screen* screen, const int32_t* nodes, const double* weights,
+    double* sums,
 ) noexcept nogil:
+    cdef const Gap* gaps = screen.gaps
+    cdef Py_ssize_t n_gaps = screen.n_gaps
     cdef double[TILE_GENES] masses
     cdef double expected
     cdef Py_ssize_t i, r, cell
@@ -168,51 +173,77 @@ cdef void measure(
                 epoch.farthest[node * search.n_times + t] = gene.values[t] * gene.scale
 
 
+cdef struct Workspace:
+    Screen screen
+    double* sums  # [node, padded time], of the observed values
+    double* filled  # likewise, at the gaps
+
+
+cdef void lay_out_workspace(void* opaque, Search* search) noexcept nogil:
+    cdef Workspace* work = <Workspace*> opaque
+    lay_out_screen(&work.screen, search)
+    work.sums = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
+    work.filled = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
+
+
+cdef inline void copy_labels(int32_t* target, const int32_t* source, size_t height) noexcept nogil:
+    if height == TILE_GENES:  # a fixed size is copied without a call
+        memcpy(target, source, TILE_GENES * sizeof(int32_t))
+    else:
+        memcpy(target, source, height * sizeof(int32_t))
+
+
 cdef Py_ssize_t assign_tiles(
-    Search* search, const floating* rows, Py_ssize_t n_rows, Epoch* epoch,
-    double* sums, double* filled, vfloat* masses, Gap* gaps,
+    Search* search, Workspace* work, const floating* rows, Py_ssize_t n_rows, Epoch* epoch
 ) noexcept nogil:
     """Return the first invalid row, or ``n_rows``."""
-    cdef Py_ssize_t top, r, row, height, n_gaps, before, n_times = search.n_times
-    cdef Py_ssize_t[TILE_GENES] nodes
-    cdef bint measures = epoch.errors or epoch.divergences, moves
+    cdef Py_ssize_t top, c, r, row, height, n_times = search.n_times
+    cdef Screen* screen = &work.screen
+    cdef int32_t[TILE_GENES] nodes, before
+    cdef vfloat[TILE_VECTORS] found
+    cdef vfloat step
+    cdef bint measures = epoch.errors or epoch.divergences
+    cdef uint64_t unsure, moved, busy
     cdef double weight
+    for r in range(TILE_GENES):
+        before[r] = -1
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
-        n_gaps = load_tile(search, rows + top * n_times, height, gaps)
-        screen_tile(search)
-        if n_gaps:
-            allow_for_gaps(search, gaps, n_gaps, masses)
-        if not epoch.resumes:
-            pick_tile(search, nodes)
+        screen_tile(screen, rows + top * n_times, n_rows - top, found)
 
-        for r in range(height):
+        # Most genes need no more than the screen has told.
+        if epoch.resumes:
+            copy_labels(before, epoch.labels + top, height)
+        unsure, moved = 0, 0
+        for c in range(TILE_VECTORS):
+            store_integers(nodes + c * FLOAT_LANES, found[c])
+            step = found[c] - load_integers(before + c * FLOAT_LANES)
+            moved |= lanes_at_most(floats(1), step * step) << c * FLOAT_LANES
+            unsure |= lanes_at_most(found[c], floats(UNSURE)) << c * FLOAT_LANES
+        busy = ~(<uint64_t> 0) if measures else moved if epoch.sums else unsure
+        busy &= (<uint64_t> 1 << height) - 1
+        while busy:
+            r = lowest_bit(busy)
+            busy &= busy - 1
             row = top + r
-            before = epoch.labels[row] if epoch.resumes else -1
-            if epoch.resumes:
-                nodes[r] = before
-                if before >= 0 and not stays(search, r, before):
-                    nodes[r] = pick_one(search, r)
-            moves = epoch.sums and nodes[r] != before
-            if moves or measures or nodes[r] == UNSURE:  # or else float32 has told all we need
-                if read_gene(search, rows + row * n_times) == INVALID:
-                    return row
-                if search.gene.status == EMPTY:
-                    nodes[r] = -1
-                elif nodes[r] == UNSURE:
-                    nodes[r] = settle(search, r)
-                weight = epoch.weights[row] if epoch.weights else 1
-                if moves and nodes[r] != before and nodes[r] >= 0:
-                    add_gene(search, sums + nodes[r] * search.padded_times, weight)
-                    if before >= 0:
-                        add_gene(search, sums + before * search.padded_times, -weight)
-                if measures:
-                    measure(search, epoch, row, nodes[r], weight)
-            if epoch.labels:
-                epoch.labels[row] = nodes[r]
-        if n_gaps and epoch.sums:
+            if read_gene(search, rows + row * n_times) == INVALID:
+                return row
+            if search.gene.status == EMPTY:
+                nodes[r] = -1
+            elif nodes[r] == UNSURE:
+                nodes[r] = settle_in_tile(screen, search, r)
+            weight = epoch.weights[row] if epoch.weights else 1
+            if epoch.sums and nodes[r] != before[r] and nodes[r] >= 0:
+                add_gene(search, work.sums + nodes[r] * search.padded_times, weight)
+                if before[r] >= 0:
+                    add_gene(search, work.sums + before[r] * search.padded_times, -weight)
+            if measures:
+                measure(search, epoch, row, nodes[r], weight)
+        if epoch.labels:
+            copy_labels(epoch.labels + top, nodes, height)
+        if screen.n_gaps and epoch.sums:
             add_gaps(
-                search, gaps, n_gaps, nodes, epoch.weights + top if epoch.weights else NULL, filled
+                search, screen, nodes, epoch.weights + top if epoch.weights else NULL, work.filled
             )
     return n_rows
 
@@ -222,22 +253,15 @@ cdef Py_ssize_t run_epoch(
     Py_ssize_t n_times, Epoch* epoch,
 ) noexcept nogil:
     """Return the first invalid row, or ``n_rows``, or NO_MEMORY."""
-    cdef Py_ssize_t table = n_nodes * round_up(n_times, FLOAT_LANES)
-    cdef Py_ssize_t n_masses = TILE_GENES * round_up(n_nodes, FLOAT_LANES)
-    cdef Py_ssize_t room = 16 * table + 4 * n_masses + TILE_GENES * n_times * sizeof(Gap)
     cdef Search search
-    if not open_search(&search, centers, n_nodes, n_times, room):
+    cdef Workspace work
+    if not open_search(&search, centers, n_nodes, n_times, lay_out_workspace, &work):
         return NO_MEMORY
-    cdef double* sums = <double*> search.room
-    cdef float* masses = <float*> (sums + 2 * table)
-    fix_centers(&search)
-    cdef Py_ssize_t n_done = assign_tiles(
-        &search, rows, n_rows, epoch, sums, sums + table, <vfloat*> masses,
-        <Gap*> (masses + n_masses),
-    )
+    fix_centers(&work.screen, &search)
+    cdef Py_ssize_t n_done = assign_tiles(&search, &work, rows, n_rows, epoch)
     if epoch.sums:
-        unpad(&search, sums, epoch.sums)
-        unpad(&search, sums + table, epoch.sums + n_nodes * n_times)
+        unpad(&search, work.sums, epoch.sums)
+        unpad(&search, work.filled, epoch.sums + n_nodes * n_times)
     close_search(&search)
     return n_done
 

@@ -55,6 +55,7 @@ enum { FLOAT_LANES = VECTOR_BYTES / 4, DOUBLE_LANES = VECTOR_BYTES / 8 };
 typedef float vfloat VECTOR(float, VECTOR_BYTES);
 typedef double vdouble VECTOR(double, VECTOR_BYTES);
 typedef float vfloat_half VECTOR(float, VECTOR_BYTES / 2);
+typedef int32_t vintegers VECTOR(int32_t, VECTOR_BYTES);
 typedef uint32_t vfloat_bits VECTOR(uint32_t, VECTOR_BYTES);
 typedef uint64_t vdouble_bits VECTOR(uint64_t, VECTOR_BYTES);
 
@@ -92,6 +93,12 @@ PRIMITIVE vdouble FUSED(0, load_doubles)(const float *p, ptrdiff_t n) {
 }
 PRIMITIVE vdouble FUSED(1, load_doubles)(const double *p, ptrdiff_t n) {
     return n >= DOUBLE_LANES ? *(const vdouble *)p : (vdouble)FIRST_DOUBLES(p, n);
+}
+PRIMITIVE vfloat load_integers(const int32_t *p) {
+    return __builtin_convertvector(*(const vintegers *)p, vfloat);
+}
+PRIMITIVE void store_integers(int32_t *p, vfloat v) {
+    *(vintegers *)p = __builtin_convertvector(v, vintegers);
 }
 PRIMITIVE vfloat narrow(vdouble low, vdouble high) {
     vfloat_half a = __builtin_convertvector(low, vfloat_half);
@@ -131,11 +138,53 @@ PRIMITIVE vfloat lane_sums(vfloat *v) {
         }
     return v[0];
 }
-PRIMITIVE vfloat lane_numbers(void) {
-    vfloat v = {0};
-    UNROLLED for (int i = 0; i < FLOAT_LANES; i++) v[i] = i;
+/* Blocks of four lanes are swapped and lanes within them interleaved: one instruction either way. */
+#define EXCHANGED(high) (step < 4 \
+    ? (i & ~3) + (i & 3) / 2 + 2 * high + (i & 1) * FLOAT_LANES \
+    : (i & ~step) + high * step + (i & step ? FLOAT_LANES : 0))
+PRIMITIVE void transpose(vfloat *v) {
+    UNROLLED for (int level = __builtin_ctz(FLOAT_LANES) - 1; level >= 0; level--)
+        UNROLLED for (int j = 0; j < FLOAT_LANES; j++) {
+            int step = 1 << level;
+            if (j & step) continue;
+            vfloat a = v[j], b = v[j + step];
+            v[j] = SHUFFLE(vfloat, a, b, EXCHANGED(0));
+            v[j + step] = SHUFFLE(vfloat, a, b, EXCHANGED(1));
+        }
+}
+
+#ifdef X86
+typedef int16_t coarse;
+typedef vintegers vpair, vsum;
+typedef int32_t coarse_pair __attribute__((aligned(2), may_alias));
+typedef __typeof__(X86(set1_epi32)(0)) x86_integers;
+PRIMITIVE vfloat root(vfloat v) { return X86(sqrt_ps)(v); }
+PRIMITIVE coarse coarsen(double x) { return (coarse)(int32_t)(x + __builtin_copysign(0.5, x)); }
+PRIMITIVE vpair pair_up(vfloat a, vfloat b) {
+    vfloat_bits low = (vfloat_bits)X86(cvtps_epi32)(a), high = (vfloat_bits)X86(cvtps_epi32)(b);
+    return (vpair)((low & 0xffff) | high << 16);
+}
+PRIMITIVE vsum add_products(vsum sum, vpair a, const coarse *b) {
+    sum += (vsum)X86(madd_epi16)((x86_integers)a, X86(set1_epi32)(*(const coarse_pair *)b));
+    __asm__("" : "+x"(sum)); /* GCC would put off the additions and run out of registers */
+    return sum;
+}
+#else /* no instruction multiplies 16-bit integers faster than floats */
+typedef float coarse;
+typedef struct { vfloat first, second; } vpair;
+typedef vfloat vsum;
+PRIMITIVE vfloat root(vfloat v) {
+    UNROLLED for (int i = 0; i < FLOAT_LANES; i++) v[i] = __builtin_sqrtf(v[i]);
     return v;
 }
+PRIMITIVE coarse coarsen(double x) { return x; }
+PRIMITIVE vpair pair_up(vfloat a, vfloat b) { return (vpair){a, b}; }
+PRIMITIVE vsum add_products(vsum sum, vpair a, const coarse *b) {
+    return sum + a.first * b[0] + a.second * b[1];
+}
+#endif
+PRIMITIVE vsum no_sum(void) { return (vsum){0}; }
+PRIMITIVE vfloat sum_as_floats(vsum sum) { return __builtin_convertvector(sum, vfloat); }
 
 #define lowest_bit(bits) __builtin_ctzll(bits)
 #if defined(__POPCNT__) || !defined(__x86_64__)

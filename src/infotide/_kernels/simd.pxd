@@ -5,7 +5,7 @@ Cython takes them for scalars, so ``+ - * /`` pass through to C and act lane by 
 
 from cython cimport floating
 from libc.math cimport M_LN2
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     ctypedef float vfloat
@@ -27,11 +27,12 @@ cdef extern from "simd.h" nogil:
     vfloat floats(double x)
     vdouble doubles(double x)
     vector like(vector v, double x)
-    vfloat lane_numbers()  # 0, 1, 2, ...
 
     # The next vector of the n_left values at p; lanes past the end are zero and are not read.
     vdouble load_doubles(const floating* p, Py_ssize_t n_left)
     vfloat narrow(vdouble low, vdouble high)
+    vfloat load_integers(const int32_t* p)
+    void store_integers(int32_t* p, vfloat v)
 
     vector if_less(vector a, vector b, vector yes, vector no)
     vector if_nan(vector a, vector yes, vector no)
@@ -42,6 +43,20 @@ cdef extern from "simd.h" nogil:
     double lane_sum(vector v)
     vfloat lane_sums(vfloat* v)  # lane i is the sum of v[i], which is overwritten
     vfloat lane_min(vfloat v)  # in every lane
+    void transpose(vfloat* v)  # of as many vectors as there are lanes
+    vfloat root(vfloat v)
+
+    # Products of values under 2**15, each of which may be rounded to a whole number. On x86 they
+    # are 16-bit integers, two to a lane, at twice the rate of floats. Sums must stay under 2**31.
+    ctypedef short coarse
+    ctypedef struct vpair:
+        pass
+    ctypedef int vsum
+    coarse coarsen(double x)
+    vpair pair_up(vfloat a, vfloat b)
+    vsum no_sum()
+    vsum add_products(vsum sum, vpair a, const coarse* b)  # sum + a[0] b[0] + a[1] b[1]
+    vfloat sum_as_floats(vsum sum)
 
     # v = significand * 2**exponent, with the significand between sqrt(1/2) and sqrt(2).
     vector exponent(vector v)
