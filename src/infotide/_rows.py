@@ -14,13 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from infotide._parallel import chunk_slices, map_chunks, run_chunks
-from infotide._validation import FloatArray, as_floats, float_dtype, is_sparse, row_labels
+from infotide._validation import FloatArray, as_floats, float_dtype, is_sparse, name_row, row_labels
 
 Result = TypeVar("Result")
 
 _LONGEST_CALL_NS = 1e8
 _NS_PER_CONVERSION = 2
 _CACHED_VALUES = 2**16
+_MEMORY_SHARE = 1.2  # of the size of a table, that a fit may take beside it
+_SMALL_BYTES = 2**20
 _LARGEST_READ = 2**23  # values that one thread reads from a store at once
 
 
@@ -29,6 +31,7 @@ class Chunk(NamedTuple):
 
     values: FloatArray
     weights: FloatArray | None
+    out: NDArray[Any] | None
     span: slice
     name: str
     index: Any
@@ -40,11 +43,10 @@ class Chunk(NamedTuple):
             refuse_row(self.name, row, self.index, self.values[invalid_row])
 
 
-def refuse_row(name: str, row: object, index: Any, values: FloatArray) -> None:
+def refuse_row(name: str, row: Any, index: Any, values: FloatArray) -> None:
     """Raise the error for a row that holds a negative or infinite value."""
     column = int(np.argmax((values < 0) | np.isinf(values)))
-    label = "" if index is None else f" ({index[row]!r})"
-    place = f"{name} has {values[column]:g} in row {row}{label}, column {column}"
+    place = f"{name} has {values[column]:g} in {name_row(index, row)}, column {column}"
     if np.isinf(values[column]):
         raise ValueError(f"{place}. Replace infinite values, with NaN where they are missing.")
     raise ValueError(
@@ -72,6 +74,14 @@ class Rows:
         self.n_rows, self.n_times = table.shape
         self.dtype = float_dtype(table.dtype)
         self.weights = None if weights is None else _check_weights(weights, self.n_rows)
+        self._is_copy = False
+
+    @property
+    def spare_bytes(self) -> float:
+        """The memory that a fit may spend on speed. There is none for a table read in chunks."""
+        if not self.ready or _mapped(self.table):
+            return 0
+        return max((_MEMORY_SHARE - self._is_copy) * self.table.nbytes, _SMALL_BYTES)
 
     @cached_property
     def weight_range(self) -> tuple[float, float]:
@@ -87,23 +97,21 @@ class Rows:
             self.table = np.empty(source.shape, source.dtype.newbyteorder("="))
             spans = chunk_slices(self.n_rows, 2 * self.n_times)
             run_chunks(lambda span: np.copyto(self.table[span], source[span]), spans, n_jobs)
-            self.ready = _is_ready(self.table)
+            self.ready, self._is_copy = _is_ready(self.table), True
 
-    def read(self, span: slice) -> Chunk:
+    def read(self, span: slice, out: NDArray[Any] | None = None) -> Chunk:
         """Return the rows in ``span``."""
-        weights = None if self.weights is None else self.weights[span]
         values = self.table[span] if self.ready else _contiguous(self.table[span], self.name)
-        return Chunk(values, weights, span, self.name, self.index)
+        return Chunk(values, _part(self.weights, span), _part(out, span), span, self.name, self.index)
 
-    def subset(self, positions: NDArray[np.intp]) -> "Rows":
+    def subset(self, positions: NDArray[np.intp], n_jobs: int | None) -> "Rows":
         """Return the rows at increasing ``positions`` as a table in memory."""
         if self.ready and len(positions) == self.n_rows:
             return self
-        weights = None if self.weights is None else self.weights[positions]
-        return Rows(self._take(positions), self.name, weights)
+        return Rows(self._take(positions, n_jobs), self.name, _part(self.weights, positions))
 
     def gather(
-        self, positions: NDArray[np.intp], ns_per_row: float
+        self, positions: NDArray[np.intp], ns_per_row: float, n_jobs: int | None
     ) -> Iterator[tuple[FloatArray, NDArray[np.intp]]]:
         """Yield the rows at ``positions``, in that order, as pieces ``values[order]``."""
         # A store is read through for each batch, so its batches are large.
@@ -111,25 +119,16 @@ class Rows:
         for start in range(0, len(positions), len(positions) if self.ready else batch):
             values, order = self.table, positions
             if not self.ready:
-                values = self._take(positions[start : start + batch])
+                values = self._take(positions[start : start + batch], n_jobs)
                 order = np.arange(len(values))
             size = max(int(_LONGEST_CALL_NS / ns_per_row), 1)
             yield from ((values, order[at : at + size]) for at in range(0, len(order), size))
 
-    def map(
-        self,
-        function: Callable[[Chunk], Result],
-        ns_per_row: float,
-        n_jobs: int | None,
-        fewest_rows: int = 1,
-    ) -> Iterator[Result]:
-        """Yield ``function(chunk)`` for each chunk in order: on threads, or on Dask's workers."""
+    def spans(self, ns_per_row: float, fewest_rows: int = 1) -> list[slice]:
+        """Cut the rows into chunks, for a job that takes about so long a row."""
         if self.is_dask:
-            return self._map_blocks(function)
-        spans = self._spans(ns_per_row, fewest_rows)
-        return map_chunks(lambda span: function(self.read(span)), spans, n_jobs)
-
-    def _spans(self, ns_per_row: float, fewest_rows: int) -> list[slice]:
+            stops = np.cumsum(self.table.chunks[0]).tolist()
+            return list(map(slice, [0, *stops], stops))
         multiple = 1
         if not self.ready:  # converting costs time, and memory that a shorter chunk spares
             ns_per_row += _NS_PER_CONVERSION * self.n_times
@@ -138,27 +137,48 @@ class Rows:
             multiple = min(self.table.chunks[0], max(_LARGEST_READ // self.n_times, 1))
         return chunk_slices(self.n_rows, ns_per_row, multiple, fewest_rows)
 
-    def _map_blocks(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+    def map(
+        self,
+        function: Callable[[Chunk], Result],
+        spans: list[slice],
+        n_jobs: int | None,
+        out: NDArray[Any] | None = None,
+    ) -> Iterator[Result]:
+        """Yield ``function(chunk)`` for each of `spans` in order: on threads, or Dask's workers.
+
+        The function writes its rows' part of ``out`` to ``chunk.out``.
+        """
+        if self.is_dask:
+            return self._map_blocks(function, spans, out)
+        return map_chunks(lambda span: function(self.read(span, out)), spans, n_jobs)
+
+    def _map_blocks(
+        self, function: Callable[[Chunk], Result], spans: list[slice], out: NDArray[Any] | None
+    ) -> Iterator[Result]:
         import dask
 
-        table = self.table.rechunk({1: -1})
-        stops = np.cumsum(table.chunks[0]).tolist()
-        apply = dask.delayed(_apply_to_block)
-        tasks = []
-        for block, start, stop in zip(table.to_delayed()[:, 0], [0, *stops], stops, strict=False):
-            if start < stop:
-                weights = None if self.weights is None else self.weights[start:stop]
-                tasks.append(apply(function, block, weights, start, self.name))
-        return iter(dask.compute(*tasks))
+        blocks = self.table.rechunk({1: -1}).to_delayed()[:, 0]
+        apply = dask.delayed(partial(_apply_to_block, name=self.name))
+        out_dtype = None if out is None else out.dtype
+        tasks = [
+            apply(function, block, _part(self.weights, span), span.start, out_dtype)
+            for block, span in zip(blocks, spans, strict=True)
+            if span.start < span.stop
+        ]
+        for result, span, written in dask.compute(*tasks):
+            if out is not None:
+                out[span] = written
+            yield result
 
-    def _take(self, positions: NDArray[np.intp]) -> FloatArray:
+    def _take(self, positions: NDArray[np.intp], n_jobs: int | None) -> FloatArray:
         if not self.is_store:
             return _contiguous(self.table[positions], self.name)
         # A store is slow at scattered rows, so each chunk is read whole and picked from.
         order = np.argsort(positions)
         taken = np.empty((len(positions), self.n_times), self.dtype)
         filled = 0
-        for picked in self.map(partial(_pick, positions=positions[order]), self.n_times, None):
+        pick = partial(_pick, positions=positions[order])
+        for picked in self.map(pick, self.spans(self.n_times), n_jobs):
             taken[order[filled : filled + len(picked)]] = picked
             filled += len(picked)
         return taken
@@ -180,16 +200,22 @@ def _is_ready(values: Any) -> bool:
     return floats and values.flags.c_contiguous and values.flags.aligned
 
 
+def _part(values: NDArray[Any] | None, rows: Any) -> NDArray[Any] | None:
+    return None if values is None else values[rows]
+
+
 def _apply_to_block(
     function: Callable[[Chunk], Result],
     block: Any,
     weights: FloatArray | None,
     start: int,
+    out_dtype: np.dtype[Any] | None,
     name: str,
-) -> Result:
+) -> tuple[Result, slice, NDArray[Any] | None]:
     span = slice(start, start + block.shape[0])
     weights = None if weights is None else as_floats(weights, "sample_weight")  # aligns them
-    return function(Chunk(_contiguous(block, name), weights, span, name, None))
+    out = None if out_dtype is None else np.empty(block.shape[0], out_dtype)
+    return function(Chunk(_contiguous(block, name), weights, out, span, name, None)), span, out
 
 
 def _is_numeric_array(table: Any) -> bool:

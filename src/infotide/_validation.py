@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Collection
 from functools import cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 FloatArray = NDArray[np.floating[Any]]
 Seed = int | np.integer | None | Any  # also a NumPy Generator or RandomState
+
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def is_frame(values: object) -> bool:
@@ -35,6 +36,8 @@ def as_floats(values: Any, name: str) -> FloatArray:
 
     The result may be the input itself, and may be strided: never write to it.
     """
+    if type(values) is np.ndarray and values.dtype in _FLOATS and values.flags.aligned:
+        return values
     if is_sparse(values):
         values = values.toarray()
     elif isinstance(values, np.ma.MaskedArray):
@@ -74,7 +77,11 @@ def row_labels(table: Any) -> Any:
 
 def describe_row(table: object, row: int) -> str:
     """Name a row for a message: by position, and by label where the table has labels."""
-    labels = row_labels(table)
+    return name_row(row_labels(table), row)
+
+
+def name_row(labels: Any, row: int) -> str:
+    """As `describe_row`, from the table's labels or None."""
     return f"row {row}" if labels is None else f"row {row} ({labels[row]!r})"
 
 
@@ -86,7 +93,7 @@ def check_option(name: str, value: object, options: Collection[str]) -> None:
 
 def check_integer(name: str, value: Any, low: int, high: int | None = None) -> int:
     """Return ``value`` if it is a whole number from ``low`` to ``high``, and refuse it if not."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not whole or value < low or (high is not None and value > high):
         span = f"of {low:,} or more" if high is None else f"from {low:,} to {high:,}"
         raise ValueError(f"{name} is {value!r}. Give a whole number {span}.")

@@ -61,7 +61,7 @@ def test_summing_only_the_genes_that_move_equals_summing_all(simd, rng, heaviest
     X = rng.poisson(1, (500, 6)).astype(np.float32)
     X[rng.random(X.shape) < 0.1] = np.nan
     rows = Rows(X, weights=rng.choice([0, 1, heaviest], 500))
-    epochs = Epochs(rows, 1)
+    epochs = Epochs(rows, 37, 1)
     for _ in range(30):
         centers = oracle.shares(rng.gamma(0.5, size=(37, 6)) + 1e-3)
         found, expected = epochs.run(centers).sums, tally(rows, centers, 1).sums

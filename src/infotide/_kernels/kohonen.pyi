@@ -16,11 +16,13 @@ def train_online(
     neighbor_share: float,
     neighbor_fade: float,
 ) -> None: ...
+def memo_size(n_rows: int, n_times: int) -> int: ...
 def assign(
     X: FloatArray,
     weights: FloatArray | None,
     centers: FloatArray,
     labels: NDArray[np.int32] | None,
+    memo: NDArray[np.uint8] | None,
     resumes: bool,
     sums: FloatArray | None,
     errors: FloatArray | None = None,

@@ -8,24 +8,28 @@ centre away from where it is.
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from infotide._kernels.moving cimport (
     Moving, free_centers, lay_out_moving, nearest_moving, store_moving,
 )
 from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE, Status
+from infotide._kernels.tiles cimport (
+    TILE_GENES, TILE_VECTORS, Coder, Tile, code_tile, gene_of, lay_out_coder, tile_at, tile_bytes,
+    time_of,
+)
 from infotide._kernels.screening cimport (
-    TILE_GENES, TILE_VECTORS, Gap, Screen, fix_centers, lay_out_screen, screen_tile,
+    Screen, fix_centers, lay_out_screen, screen_tile,
     settle_in_tile,
 )
 from infotide._kernels.search cimport (
-    UNSURE, Gene, Search, carve, center_of, close_search, divergence, fill_gaps, open_search,
+    CACHE_LINE, UNSURE, Gene, Search, carve, center_of, close_search, divergence, fill_gaps, open_search,
     read_gene, unpad,
 )
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, floats, lanes_at_most, larger, load_integers, lowest_bit,
-    prefetch, store_integers, vdouble, vfloat,
+    prefetch, round_up, store_integers, vdouble, vfloat,
 )
 
 cdef enum:  # outcomes
@@ -123,6 +127,7 @@ cdef struct Epoch:
     double* errors  # these three by node
     double* largest
     double* farthest
+    char* memo  # the reference and the coded tiles
     bint resumes  # labels hold the last epoch's, and only genes that move are summed
 
 
@@ -135,25 +140,23 @@ cdef inline void add_gene(const Search* search, double* sums, double weight) noe
 
 
 cdef inline void add_gaps(
-    const Search* search, const Screen* screen, const int32_t* nodes, const double* weights,
+    const Search* search, const Coder* coder, const int32_t* nodes, const double* weights,
     double* sums,
 ) noexcept nogil:
-    cdef const Gap* gaps = screen.gaps
-    cdef Py_ssize_t n_gaps = screen.n_gaps
+    """Add weight / observed mass at each gap. Times the centre's share, that is what it expects."""
     cdef double[TILE_GENES] masses
-    cdef double expected
-    cdef Py_ssize_t i, r, cell
+    cdef Py_ssize_t[TILE_GENES] starts
+    cdef const int32_t* gaps = coder.gaps
+    cdef Py_ssize_t i, r
     for r in range(TILE_GENES):
-        masses[r] = 1
-    for i in range(n_gaps):
-        r = gaps[i].gene
-        masses[r] -= center_of(search, max(nodes[r], 0))[gaps[i].time]
-    for i in range(n_gaps):
-        r = gaps[i].gene
-        if nodes[r] >= 0:
-            cell = nodes[r] * search.padded_times + gaps[i].time
-            expected = search.centers[cell] / max(masses[r], SMALLEST_SHARE)
-            sums[cell] += expected * (weights[r] if weights else 1)
+        masses[r], starts[r] = 1, max(nodes[r], 0) * search.padded_times
+    for i in range(coder.n_gaps):
+        masses[gene_of(gaps[i])] -= search.centers[starts[gene_of(gaps[i])] + time_of(gaps[i])]
+    for r in range(TILE_GENES):
+        masses[r] = (nodes[r] >= 0) / max(masses[r], SMALLEST_SHARE)
+    for i in range(coder.n_gaps):
+        r = gene_of(gaps[i])
+        sums[starts[r] + time_of(gaps[i])] += masses[r] * (weights[r] if weights else 1)
 
 
 cdef void measure(
@@ -173,8 +176,16 @@ cdef void measure(
                 epoch.farthest[node * search.n_times + t] = gene.values[t] * gene.scale
 
 
+cpdef Py_ssize_t memo_size(Py_ssize_t n_rows, Py_ssize_t n_times) noexcept nogil:
+    """The bytes in which `assign` can keep the codes of so many rows."""
+    cdef Py_ssize_t n_tiles = round_up(n_rows, TILE_GENES) // TILE_GENES
+    return CACHE_LINE + round_up(n_times, 16) * sizeof(float) + n_tiles * tile_bytes(n_times)
+
+
 cdef struct Workspace:
     Screen screen
+    Coder coder
+    char* memo
     double* sums  # [node, padded time], of the observed values
     double* filled  # likewise, at the gaps
 
@@ -182,6 +193,8 @@ cdef struct Workspace:
 cdef void lay_out_workspace(void* opaque, Search* search) noexcept nogil:
     cdef Workspace* work = <Workspace*> opaque
     lay_out_screen(&work.screen, search)
+    lay_out_coder(&work.coder, search)
+    work.memo = <char*> carve(search, memo_size(1, search.n_times))
     work.sums = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
     work.filled = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
 
@@ -205,11 +218,25 @@ cdef Py_ssize_t assign_tiles(
     cdef bint measures = epoch.errors or epoch.divergences
     cdef uint64_t unsure, moved, busy
     cdef double weight
+    cdef Coder* coder = &work.coder
+    cdef Tile tile
+    cdef char* codes = epoch.memo if epoch.memo else work.memo
+    cdef Py_ssize_t stride = tile_bytes(n_times) if epoch.memo else 0
+    cdef bint known = codes[0]
+    codes[0] = True
+    codes += CACHE_LINE - <uintptr_t> codes % CACHE_LINE
+    coder.reference = <float*> codes
+    codes += round_up(n_times, 16) * sizeof(float)
+    cdef bint coded = fix_centers(screen, search, coder.reference, known)
     for r in range(TILE_GENES):
         before[r] = -1
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
-        screen_tile(screen, rows + top * n_times, n_rows - top, found)
+        tile = tile_at(codes, coder.n_pairs)
+        codes += stride
+        if not coded:
+            code_tile(coder, rows + top * n_times, n_rows - top, tile)
+        screen_tile(screen, coder, tile, found)
 
         # Most genes need no more than the screen has told.
         if epoch.resumes:
@@ -241,9 +268,9 @@ cdef Py_ssize_t assign_tiles(
                 measure(search, epoch, row, nodes[r], weight)
         if epoch.labels:
             copy_labels(epoch.labels + top, nodes, height)
-        if screen.n_gaps and epoch.sums:
+        if coder.n_gaps and epoch.sums:
             add_gaps(
-                search, screen, nodes, epoch.weights + top if epoch.weights else NULL, work.filled
+                search, coder, nodes, epoch.weights + top if epoch.weights else NULL, work.filled
             )
     return n_rows
 
@@ -257,9 +284,11 @@ cdef Py_ssize_t run_epoch(
     cdef Workspace work
     if not open_search(&search, centers, n_nodes, n_times, lay_out_workspace, &work):
         return NO_MEMORY
-    fix_centers(&work.screen, &search)
     cdef Py_ssize_t n_done = assign_tiles(&search, &work, rows, n_rows, epoch)
+    cdef Py_ssize_t cell
     if epoch.sums:
+        for cell in range(n_nodes * search.padded_times):
+            work.filled[cell] *= search.centers[cell]
         unpad(&search, work.sums, epoch.sums)
         unpad(&search, work.filled, epoch.sums + n_nodes * n_times)
     close_search(&search)
@@ -268,7 +297,7 @@ cdef Py_ssize_t run_epoch(
 
 def assign(
     const floating[:, ::1] X, const double[::1] weights, const double[:, ::1] centers,
-    int32_t[::1] labels, bint resumes, double[:, :, ::1] sums, double[::1] errors=None,
+    int32_t[::1] labels, uint8_t[::1] memo, bint resumes, double[:, :, ::1] sums, double[::1] errors=None,
     double[::1] largest=None, double[:, ::1] farthest=None,
 ):
     """Assign the rows to their nearest centres. Return the first invalid row, or -1.
@@ -278,12 +307,14 @@ def assign(
     ``errors`` gains the weighted divergences, and ``largest`` and ``farthest`` keep the divergence
     and the profile of the gene that fits worst. ``weights``, ``labels`` and ``sums`` may be None.
     """
-    cdef Epoch epoch = Epoch(NULL, NULL, NULL, NULL, NULL, NULL, NULL, resumes)
+    cdef Epoch epoch = Epoch(NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, resumes)
     cdef Py_ssize_t n_done
     if weights is not None:
         epoch.weights = &weights[0]
     if labels is not None:
         epoch.labels = &labels[0]
+    if memo is not None:
+        epoch.memo = <char*> &memo[0]
     if sums is not None:
         epoch.sums = &sums[0, 0, 0]
     if errors is not None:
@@ -303,7 +334,7 @@ cdef int nearest_centers(
     const double* rows, Py_ssize_t n_rows, const double* centers, Py_ssize_t n_nodes,
     Py_ssize_t n_times, int32_t* labels, double* divergences,
 ) noexcept nogil:
-    cdef Epoch epoch = Epoch(NULL, labels, divergences, NULL, NULL, NULL, NULL, False)
+    cdef Epoch epoch = Epoch(NULL, labels, divergences, NULL, NULL, NULL, NULL, NULL, False)
     cdef Py_ssize_t n_done = run_epoch(rows, n_rows, centers, n_nodes, n_times, &epoch)
     return DONE if n_done == n_rows else NO_MEMORY if n_done == NO_MEMORY else INVALID_ROW
 

@@ -1,18 +1,24 @@
 """The map's lattice: smoothing along it, and placing similar centres side by side on it."""
 
+from libc.math cimport exp
 from libc.stdint cimport int32_t
+
+import numpy as np
 
 cdef double GAIN = 1e-9  # a move must gain more than rounding could
 
 
-def smooth(
-    const double[:, :, ::1] sums, const double[::1] kernel, bint wraps, double[:, :, ::1] out
-):
-    """Add to ``out`` the sums along axis 1, weighted by ``kernel[distance between nodes]``."""
+def smooth(const double[:, :, ::1] sums, double radius, bint wraps):
+    """Return the sums mixed along axis 1, by a Gaussian of ``radius`` nodes."""
     cdef Py_ssize_t line, node, offset, other, t, length = sums.shape[1]
-    cdef Py_ssize_t reach = kernel.shape[0] - 1
+    cdef Py_ssize_t reach = min(<Py_ssize_t> (3 * radius) + 1, (length - 1) // (1 + wraps))
+    smoothed = np.zeros((sums.shape[0], length, sums.shape[2]))
+    cdef double[:, :, ::1] out = smoothed
+    cdef double[::1] kernel = np.empty(reach + 1)
     cdef double weight
     with nogil:
+        for offset in range(reach + 1):
+            kernel[offset] = exp(-0.5 * (offset / radius) ** 2)
         for line in range(sums.shape[0]):
             for node in range(length):
                 weight = 0
@@ -25,6 +31,7 @@ def smooth(
                     if 0 <= other < length:
                         for t in range(sums.shape[2]):
                             out[line, other, t] += weight * sums[line, node, t]
+    return smoothed
 
 
 cdef void reverse(Py_ssize_t[::1] order, Py_ssize_t first, Py_ssize_t last) noexcept nogil:

@@ -1,123 +1,133 @@
-"""The batch rule's screen: a tile of genes, across the lanes, against fixed centres, in 16 bits.
+"""The batch rule's screen: a coded tile of genes against fixed centres, in 16 bits.
 
 The nearest centre has the least cost g . d, with depths d = ln(m / c) below the mean centre m.
 Because g sums to one, any reference r that sums to less gives the same cost as
 
     (g - r) . (d + r . d / (1 - sum r)).
 
-With r just under m, both factors are as small as the profiles are flat. They are scaled to one
-length and rounded, so the error is a known small share of the costs' spread. A gene with gaps also
-pays ln(the centre's observed mass), which rescales the centre.
+With r just under m, both factors are as small as the profiles are flat, so the error of rounding
+them is a known small share of the costs' spread. A gene with gaps also pays ln(the centre's
+observed mass), which rescales the centre.
 """
 
-from cython cimport floating
 from libc.float cimport FLT_EPSILON
-from libc.math cimport INFINITY, NAN, sqrt
-from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY, M_SQRT1_2, M_SQRT2, fabs, sqrt
 
 from infotide._kernels.search cimport (
-    CACHE_LINE, UNSURE, Search, carve, center_of, dot, logs_of, settle, take_logs,
+    UNSURE, Search, carve, center_of, dot, logs_of, settle, take_logs,
 )
 from infotide._kernels.simd cimport (
-    DOUBLE_LANES, FLOAT_LANES, VECTOR_BYTES, add_products, coarse, coarsen, doubles, floats,
-    if_less, if_nan, lane, lane_min, lane_sum, lanes_at_most, larger, log, lowest_bit, narrow,
-    no_sum, pair_up, prefetch, root, round_up, smaller, sum_as_floats, transpose, vdouble, vfloat,
-    vpair, vsum,
+    FLOAT_LANES, VECTOR_BYTES, add_products, coarse, coarsen, floats, if_less, lane, lane_min,
+    larger, log, no_sum, round_up, smaller, sum_as_floats, transpose, vfloat, vpair,
+    vsum,
+)
+from infotide._kernels.tiles cimport (
+    LENGTH, TILE_GENES, TILE_VECTORS, Coder, Tile, gene_of, list_gaps, time_of,
 )
 
 cdef enum:
-    TILE_VECTORS = 2
     TILE_NODES = 4  # eight sums, which stay in registers
-    LENGTH = 32000  # of both factors: every element fits 16 bits, and their product 31
-
-cdef extern from *:
-    enum:
-        TILE_GENES "(2 * FLOAT_LANES)"
-
-
-cdef struct Gap:
-    int32_t gene, time
 
 
 cdef struct Screen:
-    Py_ssize_t n_nodes, n_node_vectors, n_times, n_pairs
-    float* reference
+    Py_ssize_t n_nodes, n_node_vectors
+    double* mean
     double* exact_depths  # [node, padded time]
     coarse* depths  # [tile of nodes, pair of times, node, time]
-    vfloat* centers  # [vector of nodes, time]
+    vfloat* centers  # times sqrt 2, as [vector of nodes, time]
     float* ballots
-    float depth_scale, reference_length
+    float depth_scale
+    float error, error_by_scale  # of two costs: the first, plus the second times the gene's scale
 
-    # The tile. Its costs are in units of the rounded product.
-    vfloat* values  # [time, vector of genes]
-    vpair* pairs  # [pair of times, vector of genes]
+    # For the tile. Costs are in units of the rounded product.
     vfloat* costs  # [node, vector of genes]
     vfloat* shifts  # ln(observed mass), as [vector of nodes, vector of genes, node]
-    Gap* gaps
-    Py_ssize_t n_gaps
-    void* last_rows  # a copy that can be read past its end
-    vfloat scales[TILE_VECTORS]  # units in a nat
     vfloat limits[TILE_VECTORS]  # no node that costs more can be the nearest; NaN rules out none
 
 
 cdef inline void lay_out_screen(Screen* screen, Search* search) noexcept nogil:
     cdef Py_ssize_t times = search.padded_times, nodes = round_up(search.n_nodes, FLOAT_LANES)
     screen.n_nodes, screen.n_node_vectors = search.n_nodes, nodes // FLOAT_LANES
-    screen.n_times, screen.n_pairs = search.n_times, (search.n_times + 1) // 2
-    screen.reference = <float*> carve(search, times * sizeof(float))
-    screen.exact_depths = <double*> carve(search, nodes * times * sizeof(double))
+    screen.mean = <double*> carve(search, times * sizeof(double))
+    screen.exact_depths = <double*> carve(search, search.n_nodes * times * sizeof(double))
     screen.depths = <coarse*> carve(search, nodes * times * sizeof(coarse))
     screen.centers = <vfloat*> carve(search, nodes * times * sizeof(float))
     screen.ballots = <float*> carve(search, nodes * sizeof(float))
-    screen.values = <vfloat*> carve(search, times * TILE_VECTORS * VECTOR_BYTES)
-    screen.pairs = <vpair*> carve(search, screen.n_pairs * TILE_VECTORS * sizeof(vpair))
     screen.costs = <vfloat*> carve(search, nodes * TILE_VECTORS * VECTOR_BYTES)
     screen.shifts = <vfloat*> carve(search, nodes * TILE_VECTORS * VECTOR_BYTES)
-    screen.gaps = <Gap*> carve(search, TILE_GENES * times * sizeof(Gap))
-    screen.last_rows = carve(search, TILE_GENES * times * sizeof(double))
 
 
 # The centres, once for each pass.
 
-cdef inline void fix_centers(Screen* screen, Search* search) noexcept nogil:
-    cdef Py_ssize_t node, t, n_times = search.n_times, padded = search.padded_times
-    cdef double* mean = search.gene.values  # both free until the first tile
-    cdef double* mean_logs = <double*> screen.last_rows
+cdef inline bint fix_centers(Screen* screen, Search* search, float* reference, bint known) noexcept nogil:
+    """Round the centres about a ``reference``. Keep one that is ``known`` if it still suits them,
+    and return whether it was kept.
+    """
+    cdef Py_ssize_t t
+    cdef double spread = sound_depths(screen, search), rest = 1
+    for t in range(search.n_times if known else 0):
+        rest -= reference[t]
+    known = known and 0.5 * spread < rest < 2 * spread
+    if not known:  # short of the mean by the centres' spread, which keeps both factors shortest
+        for t in range(search.padded_times):
+            reference[t] = (1 - spread) * screen.mean[t] if t < search.n_times else 0
+    lift_depths(screen, search, reference)
+    round_centers(screen, search)
+    return known
+
+
+cdef inline double sound_depths(Screen* screen, Search* search) noexcept nogil:
+    """Work out the mean, the logs and the depths; return the centres' relative spread."""
+    cdef Py_ssize_t node, t, n_times = search.n_times
+    cdef double* mean = screen.mean
+    cdef double* mean_logs = search.gene.values  # free until the first gene
     cdef double* depths
-    cdef double spread = 0, rest = 1, lift, longest = 0
+    cdef double divergence = 0
     for node in range(search.n_nodes):
-        for t in range(padded):
-            mean[t] += center_of(search, node)[t]
-    for t in range(padded):
-        mean[t] /= search.n_nodes
+        for t in range(search.padded_times):
+            mean[t] += center_of(search, node)[t] * (1.0 / search.n_nodes)
     take_logs(mean, n_times, mean_logs)
     for node in range(search.n_nodes):
         take_logs(center_of(search, node), n_times, logs_of(search, node))
-        depths = screen.exact_depths + node * padded
+        depths = screen.exact_depths + node * search.padded_times
         for t in range(n_times):
             depths[t] = mean_logs[t] - logs_of(search, node)[t]
-        spread += dot(mean, depths, n_times) / search.n_nodes
+        divergence += dot(mean, depths, n_times) / search.n_nodes
+    for t in range(search.padded_times):
+        mean_logs[t] = 0
+    return min(sqrt(max(divergence, 1e-8)), 1.0)
 
-    # Falling short of the mean by the centres' relative spread keeps both factors shortest.
-    spread = min(sqrt(max(spread, 1e-8)), 1.0)
-    for t in range(padded):
-        screen.reference[t] = (1 - spread) * mean[t] if t < n_times else 0
-        mean[t] = screen.reference[t]
-        rest -= mean[t]
-    screen.reference_length = sqrt(dot(mean, mean, n_times))
+
+cdef inline void lift_depths(
+    Screen* screen, const Search* search, const float* reference
+) noexcept nogil:
+    """Add r . d / (1 - sum r) to the depths, and choose their scale."""
+    cdef Py_ssize_t node, t, n_times = search.n_times
+    cdef double* exact_reference = screen.mean
+    cdef double* depths
+    cdef double lift, rest = 1, longest = 0, deepest = 0
+    for t in range(search.padded_times):
+        exact_reference[t] = reference[t]
+        rest -= reference[t]
     for node in range(search.n_nodes):
-        depths = screen.exact_depths + node * padded
-        lift = dot(mean, depths, n_times) / rest
+        depths = screen.exact_depths + node * search.padded_times
+        lift = dot(exact_reference, depths, n_times) / rest
         for t in range(n_times):
             depths[t] += lift
+            deepest = max(deepest, fabs(depths[t]))
         longest = max(longest, dot(depths, depths, n_times))
-    screen.depth_scale = LENGTH / (sqrt(longest) + 1e-7)  # which covers the rounding of the logs
-    round_centers(screen, search)
+    longest = sqrt(longest) + 1e-7  # which covers the rounding of the logs
+    screen.depth_scale = LENGTH / max(deepest, longest / 2)  # so that a product fits 31 bits
+
+    # Each factor is out by at most a half in each element, and g by float32's rounding.
+    cdef double length = longest * screen.depth_scale
+    cdef double relative = (n_times + 8) * FLT_EPSILON * length
+    screen.error = 1.01 * sqrt(n_times) * (LENGTH + length) + relative * LENGTH
+    screen.error_by_scale = relative * sqrt(dot(exact_reference, exact_reference, n_times))
 
 
 cdef inline void round_centers(Screen* screen, const Search* search) noexcept nogil:
-    cdef Py_ssize_t node, source, t
+    cdef Py_ssize_t node, source, t, n_times = search.n_times
     cdef const double* exact
     cdef coarse* depths
     cdef float* center
@@ -125,35 +135,30 @@ cdef inline void round_centers(Screen* screen, const Search* search) noexcept no
         source = min(node, screen.n_nodes - 1)  # a spare node repeats the last, and has no vote
         screen.ballots[node] = screen.n_nodes + node if node == source else 0
         exact = screen.exact_depths + source * search.padded_times
-        depths = screen.depths + 2 * (node - node % TILE_NODES) * screen.n_pairs
+        depths = screen.depths + (node - node % TILE_NODES) * round_up(n_times, 2)
         depths += 2 * (node % TILE_NODES)
-        for t from 0 <= t < screen.n_times by 2:
+        for t from 0 <= t < n_times by 2:
             depths[t * TILE_NODES] = coarsen(exact[t] * screen.depth_scale)
             depths[t * TILE_NODES + 1] = coarsen(exact[t + 1] * screen.depth_scale)
-        center = <float*> (screen.centers + node // FLOAT_LANES * screen.n_times)
-        for t in range(screen.n_times):
-            center[t * FLOAT_LANES + node % FLOAT_LANES] = center_of(search, source)[t]
+        center = <float*> (screen.centers + node // FLOAT_LANES * n_times) + node % FLOAT_LANES
+        for t in range(n_times):
+            center[t * FLOAT_LANES] = M_SQRT2 * center_of(search, source)[t]
 
 
 # The genes, a tile at a time.
 
-cdef inline void screen_tile(
-    Screen* screen, const floating* rows, Py_ssize_t n_left, vfloat* nodes
-) noexcept nogil:
-    """Write the nearest node, or UNSURE, for each of the next of ``n_left`` rows."""
-    cdef vfloat[TILE_VECTORS] totals
-    load_tile(screen, rows, n_left)
-    sum_tile(screen, totals)
-    screen.n_gaps = 0
-    if nan_lanes(totals[0] + totals[1]):
-        list_gaps(screen)
-        sum_tile(screen, totals)
-        weigh_gaps(screen)
-    round_tile(screen, totals)
-    if screen.n_gaps:
-        multiply_tile(screen, True)
+cdef inline void screen_tile(Screen* screen, Coder* coder, Tile tile, vfloat* nodes) noexcept nogil:
+    """Write each gene's nearest node, or UNSURE."""
+    cdef float error_by_scale = screen.error_by_scale
+    cdef Py_ssize_t c
+    list_gaps(coder, tile)
+    if coder.n_gaps:
+        error_by_scale += weigh_gaps(screen, coder) * screen.depth_scale
+        multiply_tile(screen, tile, coder.n_pairs, True)
     else:
-        multiply_tile(screen, False)
+        multiply_tile(screen, tile, coder.n_pairs, False)
+    for c in range(TILE_VECTORS):
+        screen.limits[c] += floats(screen.error) + floats(error_by_scale) * tile.scales[c]
     pick_tile(screen, nodes)
 
 
@@ -164,115 +169,31 @@ cdef inline Py_ssize_t settle_in_tile(
     return settle(search, <float*> screen.costs + r, TILE_GENES, (<float*> screen.limits)[r], False)
 
 
-cdef inline vfloat load_floats(const floating* values) noexcept nogil:
-    if floating is float:
-        return (<const vfloat*> values)[0]
-    else:
-        return narrow((<const vdouble*> values)[0], (<const vdouble*> values)[1])
-
-
-cdef inline void load_tile(Screen* screen, const floating* rows, Py_ssize_t n_left) noexcept nogil:
-    cdef Py_ssize_t c, r, t, first, n_times = screen.n_times
-    cdef Py_ssize_t reach = (TILE_GENES - 1) * n_times + round_up(n_times, FLOAT_LANES)
-    cdef vfloat[FLOAT_LANES] block
-    cdef vfloat* values = screen.values
-    cdef const floating* source
-    if n_left * n_times < reach:
-        memset(screen.last_rows, 0, reach * sizeof(floating))
-        memcpy(screen.last_rows, rows, min(n_left, TILE_GENES) * n_times * sizeof(floating))
-        rows = <floating*> screen.last_rows
-    for c in range(TILE_VECTORS):
-        for first from 0 <= first < n_times by FLOAT_LANES:
-            source = rows + c * FLOAT_LANES * n_times + first
-            for r in range(FLOAT_LANES):
-                block[r] = load_floats(source)
-                source += n_times
-            transpose(block)
-            for t in range(FLOAT_LANES):
-                values[(first + t) * TILE_VECTORS + c] = block[t]
-    for c in range(TILE_VECTORS if n_times % 2 else 0):  # completes the last pair
-        values[n_times * TILE_VECTORS + c] = floats(0)
-    for t from 0 <= t < TILE_GENES * n_times by CACHE_LINE // sizeof(floating):
-        prefetch(rows + 2 * TILE_GENES * n_times + t)
-
-
-cdef inline void sum_tile(Screen* screen, vfloat* totals) noexcept nogil:
-    """Sum each gene. One with a negative value or an extreme total is left to float64."""
-    cdef vfloat[TILE_VECTORS] sums, lowest
-    cdef const vfloat* values = screen.values
-    cdef vfloat slack
-    cdef Py_ssize_t c, _
-    for c in range(TILE_VECTORS):
-        sums[c], lowest[c] = floats(0), floats(0)
-    for _ in range(screen.n_pairs):
-        for c in range(TILE_VECTORS):
-            lowest[c] = smaller(lowest[c], smaller(values[c], values[TILE_VECTORS + c]))
-            sums[c] += values[c] + values[TILE_VECTORS + c]
-        values += 2 * TILE_VECTORS
-    for c in range(TILE_VECTORS):
-        slack = if_less(floats(1e-25), sums[c], floats(0), floats(NAN))
-        slack = if_less(sums[c], floats(1e37), slack, floats(NAN))
-        totals[c], screen.limits[c] = sums[c], if_less(lowest[c], floats(0), floats(NAN), slack)
-
-
-cdef inline void round_tile(Screen* screen, const vfloat* totals) noexcept nogil:
-    """Turn each gene into g - r and round that; set its limit to the error of two costs."""
-    cdef vfloat[2][TILE_VECTORS] squares
-    cdef vfloat[TILE_VECTORS] scales
-    cdef vfloat* values = screen.values
-    cdef const float* reference = screen.reference
-    cdef vpair* pairs = screen.pairs
-    cdef vfloat part
-    cdef Py_ssize_t c, pair, i, n_pairs = screen.n_pairs
-    for c in range(TILE_VECTORS):
-        scales[c], squares[0][c], squares[1][c] = floats(1) / totals[c], floats(0), floats(0)
-    for pair in range(n_pairs):
-        for i in range(2):
-            for c in range(TILE_VECTORS):
-                part = values[c] * scales[c] - floats(reference[2 * pair + i])
-                values[c] = part
-                squares[i][c] += part * part
-            values += TILE_VECTORS
-
-    # Each factor is out by at most a half in each element, and g by float32's rounding.
-    cdef float rounding = 2.02 * sqrt(screen.n_times) * LENGTH
-    cdef float relative = (screen.n_times + 8) * FLT_EPSILON * LENGTH
-    for c in range(TILE_VECTORS):
-        scales[c] = floats(LENGTH) / root(squares[0][c] + squares[1][c])
-        screen.scales[c] = scales[c] * floats(screen.depth_scale)
-        screen.limits[c] = screen.limits[c] * screen.scales[c] + floats(rounding) + (
-            floats(relative) * (floats(LENGTH) + scales[c] * floats(screen.reference_length))
-        )
-    values = screen.values
-    for pair in range(n_pairs):
-        for c in range(TILE_VECTORS):
-            pairs[c] = pair_up(values[c] * scales[c], values[TILE_VECTORS + c] * scales[c])
-        pairs += TILE_VECTORS
-        values += 2 * TILE_VECTORS
-
-
-cdef inline void multiply_tile(Screen* screen, bint gapped) noexcept nogil:
-    """Write the costs, and add each gene's least to its limit."""
-    cdef Py_ssize_t first, n, c, _, n_pairs = screen.n_pairs
+cdef inline void multiply_tile(
+    Screen* screen, Tile tile, Py_ssize_t n_pairs, bint gapped
+) noexcept nogil:
+    """Write the costs, and each gene's least as its limit."""
+    cdef Py_ssize_t first, n, c, _
     cdef vsum[TILE_NODES][TILE_VECTORS] sums
-    cdef vfloat[TILE_VECTORS] least
+    cdef vfloat[TILE_VECTORS] least, units
     cdef const coarse* depths = screen.depths
     cdef const vpair* pairs
     cdef const vfloat* shifts
     cdef vfloat* costs = screen.costs
     cdef vfloat cost
     for c in range(TILE_VECTORS):
-        least[c] = floats(INFINITY)
+        least[c], units[c] = floats(INFINITY), tile.scales[c] * floats(screen.depth_scale)
     for first from 0 <= first < screen.n_nodes by TILE_NODES:
+        pairs = tile.pairs
         for n in range(TILE_NODES):
             for c in range(TILE_VECTORS):
-                sums[n][c] = no_sum()
-        pairs = screen.pairs
-        for _ in range(n_pairs):
+                sums[n][c] = add_products(no_sum(), pairs[c], depths + 2 * n)
+        depths += 2 * TILE_NODES
+        for _ in range(1, n_pairs):
+            pairs += TILE_VECTORS
             for n in range(TILE_NODES):
                 for c in range(TILE_VECTORS):
                     sums[n][c] = add_products(sums[n][c], pairs[c], depths + 2 * n)
-            pairs += TILE_VECTORS
             depths += 2 * TILE_NODES
         shifts = screen.shifts + <size_t> first // FLOAT_LANES * TILE_GENES
         shifts += <size_t> first % FLOAT_LANES
@@ -280,11 +201,11 @@ cdef inline void multiply_tile(Screen* screen, bint gapped) noexcept nogil:
             for c in range(TILE_VECTORS):
                 cost = sum_as_floats(sums[n][c])
                 if gapped:
-                    cost += shifts[c * FLOAT_LANES + n] * screen.scales[c]
+                    cost += shifts[c * FLOAT_LANES + n] * units[c]
                 costs[c], least[c] = cost, smaller(least[c], cost)
             costs += TILE_VECTORS
     for c in range(TILE_VECTORS):
-        screen.limits[c] += least[c]
+        screen.limits[c] = least[c]
 
 
 cdef inline void pick_tile(const Screen* screen, vfloat* nodes) noexcept nogil:
@@ -305,63 +226,54 @@ cdef inline void pick_tile(const Screen* screen, vfloat* nodes) noexcept nogil:
                 votes[n][c] += if_less(costs[c], screen.limits[c], ballot, floats(0))
             costs += TILE_VECTORS
     for c in range(TILE_VECTORS):
-        node = floats(-screen.n_nodes)
-        for n in range(TILE_NODES):
-            node += votes[n][c]
+        node = (votes[0][c] + votes[1][c]) + (votes[2][c] + votes[3][c]) - floats(screen.n_nodes)
         node = if_less(node, floats(screen.n_nodes), node, floats(UNSURE))
         nodes[c] = if_less(node, floats(0), floats(UNSURE), node)
 
 
-# Gaps.
-
-cdef inline uint64_t nan_lanes(vfloat values) noexcept nogil:
-    return lanes_at_most(values, values) ^ ((1 << FLOAT_LANES) - 1)
-
-
-cdef inline void list_gaps(Screen* screen) noexcept nogil:
-    """List the tile's gaps, and put zeros in them."""
-    cdef Py_ssize_t first, v, cell, n_gaps = 0, size = screen.n_times * TILE_VECTORS
-    cdef vfloat* values = screen.values
-    cdef Gap* gaps = screen.gaps
-    cdef uint64_t missing
-    for first from 0 <= first < size by 64 // FLOAT_LANES:
-        missing = 0
-        for v in range(first, min(first + 64 // FLOAT_LANES, size)):
-            missing |= nan_lanes(values[v]) << (v - first) * FLOAT_LANES
-            values[v] = if_nan(values[v], floats(0), values[v])
-        while missing:
-            cell = first * FLOAT_LANES + lowest_bit(missing)
-            missing &= missing - 1
-            gaps[n_gaps] = Gap(<size_t> cell % TILE_GENES, <size_t> cell // TILE_GENES)
-            n_gaps += 1
-    screen.n_gaps = n_gaps
+cdef inline vfloat log_near_one(vfloat x) noexcept nogil:
+    """ln x to 3e-7, between sqrt(1/2) and sqrt(2), with no division."""
+    cdef vfloat u = x - floats(1), u2 = u * u
+    return u * (
+        floats(1.00000325) + u * floats(-0.50001965) + u2 * (
+            floats(0.33303298) + u * floats(-0.24881344)
+            + u2 * (floats(0.20604688) + u * floats(-0.18901951) + u2 * floats(0.11827391))
+        )
+    )
 
 
-cdef inline void weigh_gaps(Screen* screen) noexcept nogil:
-    """Work out the shifts, and add their error in nats to the limits."""
-    cdef Py_ssize_t r, v, i, t, n_vectors = screen.n_node_vectors, n_times = screen.n_times
-    cdef int32_t[TILE_GENES] n_seen
+cdef inline float weigh_gaps(Screen* screen, const Coder* coder) noexcept nogil:
+    """Work out the shifts, and return their error in nats.
+
+    Masses are kept times sqrt 2, which shifts all costs alike and suits the quicker logarithm.
+    """
+    cdef Py_ssize_t r, v, i, n_vectors = screen.n_node_vectors, n_times = coder.n_times
     cdef vfloat[FLOAT_LANES] block
-    cdef const vfloat* centers = screen.centers
+    cdef const vfloat* centers
     cdef vfloat* masses = screen.shifts
-    cdef vfloat least = floats(1)
-    for r in range(TILE_GENES):
-        n_seen[r] = n_times
-    for i in range(n_vectors * TILE_GENES):
-        masses[i] = floats(1)
-    for i in range(screen.n_gaps):
-        r, t = screen.gaps[i].gene, screen.gaps[i].time
-        n_seen[r] -= 1
+    cdef vfloat* mass
+    cdef vfloat least = floats(M_SQRT2)
+    for i from 0 <= i < n_vectors * TILE_GENES by TILE_GENES:
+        for r in range(TILE_GENES):
+            masses[i + r] = floats(M_SQRT2)
+    for i in range(coder.n_gaps):
+        mass, centers = masses + gene_of(coder.gaps[i]), screen.centers + time_of(coder.gaps[i])
         for v in range(n_vectors):
-            masses[v * TILE_GENES + r] -= centers[v * n_times + t]
+            mass[0] -= centers[0]
+            least = smaller(least, mass[0])
+            mass += TILE_GENES
+            centers += n_times
+
+    cdef float lowest = max(lane(lane_min(least), 0), 1e-15)
     for i from 0 <= i < n_vectors * TILE_GENES by FLOAT_LANES:
         for r in range(FLOAT_LANES):
-            block[r] = larger(masses[i + r], floats(1e-15))
-            least = smaller(least, block[r])
+            block[r] = masses[i + r]
         transpose(block)
-        for r in range(FLOAT_LANES):
-            masses[i + r] = log(block[r])
+        if lowest > M_SQRT1_2:
+            for r in range(FLOAT_LANES):
+                masses[i + r] = log_near_one(block[r])
+        else:
+            for r in range(FLOAT_LANES):
+                masses[i + r] = log(larger(block[r], floats(1e-15)))
     # A mass has an absolute error, which its log magnifies by 1 / mass.
-    cdef float error = (n_times + 8) * FLT_EPSILON * (3 / lane(lane_min(least), 0) - 2)
-    for r in range(TILE_GENES):
-        (<float*> screen.limits)[r] += error if n_seen[r] > 1 else <float> NAN
+    return (n_times + 8) * FLT_EPSILON * (5 / lowest - 2)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +58,6 @@ class Fit:
         plan, warm = self.plan, not isinstance(self.plan.init, str)
         centers, radius = self._start()
         if plan.online:
-            self.rows.hold(self.trainer.n_jobs)
             max_iter = plan.max_iter or min(math.ceil(1e4 * len(centers) / self.n_usable), 100)
             centers, n_epochs = self.trainer.present(
                 centers, self._orders(), plan.rates, max_iter, plan.tol
@@ -73,9 +73,7 @@ class Fit:
         radii = shrinking_radii(radius, LAST_RADIUS, n_smoothed)
         if radius and plan.n_init is None and plan.tol > 0 and 1 < n_nodes <= _MOST_NODES_TO_SEARCH:
             centers = self._search(centers, radii)
-            self.rows.hold(self.trainer.n_jobs)
         else:
-            self.rows.hold(self.trainer.n_jobs)
             centers = self.trainer.anneal(centers, radii)
         centers, n_plain = self.trainer.converge(centers, max_iter - n_smoothed, plan.tol)
         return centers, n_smoothed + n_plain
@@ -98,16 +96,17 @@ class Fit:
         mean = as_centers(tally(sample, self.flat, 1).sums)
         centers = as_centers(mean * (1 + 1e-4 * self.rng.standard_normal(shape)))
         radii = shrinking_radii(wide, _ORDERED_RADIUS, _n_shrinking(wide))
-        for radius in radii:  # the wider the smoothing, the fewer genes can fill the map
-            step = max(min(int(radius), sample.n_rows // 500), 1)
-            rows = sample.subset(np.arange(0, sample.n_rows, step))
-            centers = replace(self.trainer, rows=rows, callback=None).anneal(centers, [radius])
+        # The wider the smoothing, the fewer genes can fill the map.
+        for step, stage in groupby(radii, lambda r: max(min(int(r), sample.n_rows // 500), 1)):
+            rows = sample.subset(np.arange(0, sample.n_rows, step), 1)
+            centers = replace(self.trainer, rows=rows, callback=None).anneal(centers, list(stage))
         return centers, _ORDERED_RADIUS
 
     @cached_property
     def _ranges(self) -> tuple[FloatArray, FloatArray]:
         """Each time point's lowest and highest share."""
-        parts = np.array(list(self.rows.map(_share_range, 5 * self.rows.n_times, None)))
+        spans = self.rows.spans(5 * self.rows.n_times)
+        parts = np.array(list(self.rows.map(_share_range, spans, self.trainer.n_jobs)))
         low, high = np.fmin.reduce(parts[:, 0]), np.fmax.reduce(parts[:, 1])
         return np.nan_to_num(low), np.nan_to_num(high)
 
@@ -116,7 +115,7 @@ class Fit:
         picks = np.arange(min(size, self.n_usable))
         if self.n_usable > size:
             picks = np.sort(self.rng.choice(self.n_usable, size, replace=False, shuffle=False))
-        return self.rows.subset(self._positions(picks))
+        return self.rows.subset(self._positions(picks), self.trainer.n_jobs)
 
     def _orders(self) -> Iterator[NDArray[np.intp]]:
         """Yield each epoch's genes in random order, each as often as its weight asks."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from infotide import _kernels
 from infotide._validation import FloatArray, check_integer, check_option
-from infotide.divergence import pairwise_divergence
 
 _MOST_NODES_TO_TIDY = 1024  # tidying needs the distances between all pairs of centres
 
@@ -60,37 +60,35 @@ class Lattice:
 
     def smooth(self, sums: FloatArray, radius: float) -> FloatArray:
         """Mix each node's sums with the others', by a Gaussian of ``radius`` nodes."""
-        kernel = np.exp(-0.5 * (np.arange(int(3 * radius) + 2) / radius) ** 2)
-        sums = np.ascontiguousarray(sums)
-        for shape in (self.n_rows, self.n_columns, -1), (1, self.n_rows, -1):
-            if shape[1] > 1:
-                lines, sums = sums.reshape(shape), np.zeros_like(sums)
-                reach = (shape[1] + 1) // 2 if self.wraps else shape[1]
-                _kernels.lattice.smooth(lines, kernel[:reach], self.wraps, sums.reshape(shape))
-        return sums
+        grid = sums.reshape(self.n_rows, self.n_columns, -1)
+        smoothed = _kernels.lattice.smooth(grid, radius, self.wraps)
+        if self.n_rows > 1:
+            smoothed = _kernels.lattice.smooth(smoothed.reshape(1, self.n_rows, -1), radius, False)
+        return smoothed.reshape(sums.shape)
 
     def arrange(self, centers: FloatArray) -> FloatArray:
         """Renumber the centres so that neighbours are alike and peaks run from early to late."""
         if 2 < self.n_nodes <= _MOST_NODES_TO_TIDY:
             centers = centers[self._tidy_order(centers)]
         # The peak's position, with the centre of mass to part equal ones.
-        times = np.arange(centers.shape[1])
-        peaks = centers.argmax(axis=1) + (centers * times).sum(axis=1) / len(times)
+        n_times = centers.shape[1]
+        peaks = centers.argmax(axis=1) + (centers * np.arange(n_times)).sum(axis=1) / n_times
         order = np.arange(self.n_nodes).reshape(self.n_rows, self.n_columns)
+        candidates = [order, order[:, ::-1]]
         if self.wraps:
             forward = np.roll(order, -peaks.argmin())
             candidates = [forward, np.roll(forward[:, ::-1], 1)]
-        else:
-            candidates = [order, order[::-1], order[:, ::-1], order[::-1, ::-1]]
+        elif self.n_rows > 1:
+            candidates += [order[::-1], order[::-1, ::-1]]
         ranks = peaks.argsort().argsort()
-        return centers[max(candidates, key=lambda nodes: (ranks[nodes] * order).sum()).ravel()]
+        return centers[max(candidates, key=lambda nodes: np.vdot(ranks[nodes], order)).ravel()]
 
     def match(self, centers: FloatArray, ordered: FloatArray) -> FloatArray:
         """Put each centre in the place of a similar one in an ``ordered`` map."""
-        return centers[linear_sum_assignment(pairwise_divergence(ordered, centers, "js"))[1]]
+        return centers[linear_sum_assignment(_distances(ordered, centers) ** 2)[1]]
 
     def _tidy_order(self, centers: FloatArray) -> NDArray[np.intp]:
-        distance = np.sqrt(pairwise_divergence(centers, metric="symmetric_kl", n_jobs=1))
+        distance = _distances(centers, centers)
         distance /= distance.max() or 1
         order = np.arange(self.n_nodes)
         if min(self.n_rows, self.n_columns) > 1:
@@ -104,3 +102,8 @@ class Lattice:
             _kernels.lattice.shorten_tour(padded, tour)
             order = tour[1:] - 1
         return order
+
+
+def _distances(centers: FloatArray, others: FloatArray) -> FloatArray:
+    """Return Hellinger's distances, which are locally the square root of KL divergence."""
+    return np.asarray(cdist(np.sqrt(centers), np.sqrt(others)))

@@ -14,6 +14,8 @@ from infotide import _kernels
 from infotide._rows import Chunk, Rows
 from infotide._validation import FloatArray
 
+_BYTES_FOR_LABELS = 9  # that a fit needs for each gene in any case
+
 
 @dataclass(slots=True)
 class Misfit:
@@ -53,22 +55,27 @@ def tally(
 ) -> Tally:
     """Assign every row to its nearest centre."""
     found = np.empty(rows.n_rows, np.int32) if labels else None
-    sums, fit = _pass(rows, _Request(centers, True, misfit, found, False), n_jobs)
+    spans = _spans(rows, len(centers), misfit)
+    sums, fit = _pass(rows, spans, _Request(centers, misfit=misfit), n_jobs, found)
     return Tally(sums[0] + sums[1], fit, found)
 
 
 def nearest_centers(rows: Rows, centers: FloatArray, n_jobs: int | None) -> NDArray[np.int32]:
     """Return every row's nearest centre, and sum nothing."""
     found = np.empty(rows.n_rows, np.int32)
-    _pass(rows, _Request(centers, False, False, found, False), n_jobs)
+    _pass(rows, _spans(rows, len(centers)), _Request(centers, sums=False), n_jobs, found)
     return found
 
 
 class Epochs:
-    """Passes with one map, of which all but the first sum only the genes that change node."""
+    """Many passes over one table, each of which saves work by what the last one left.
 
-    def __init__(self, rows: Rows, n_jobs: int | None) -> None:
-        self.rows, self.n_jobs = rows, n_jobs
+    Only the genes that change node are summed again. If memory allows, the genes' codes are kept.
+    """
+
+    def __init__(self, rows: Rows, n_nodes: int, n_jobs: int | None) -> None:
+        rows.hold(n_jobs)
+        self.rows, self.n_jobs, self.spans = rows, n_jobs, _spans(rows, n_nodes)
         lightest, heaviest = rows.weight_range
         self.residue = lightest / 2
         # Dask's workers keep no labels, and taking away a far heavier gene would lose the others.
@@ -76,62 +83,71 @@ class Epochs:
         self.labels = np.empty(rows.n_rows, np.int32) if remembers else None
         self.observed: FloatArray | None = None
 
+        size = partial(_kernels.kohonen.memo_size, n_times=rows.n_times)
+        fits = size(rows.n_rows) + _BYTES_FOR_LABELS * rows.n_rows < rows.spare_bytes
+        spans = self.spans if fits else []
+        self.memos = {span.start: np.zeros(size(span.stop - span.start), np.uint8) for span in spans}
+
     def run(self, centers: FloatArray, *, misfit: bool = False) -> Tally:
         """Return what `tally` would, to rounding."""
-        request = _Request(centers, True, misfit, self.labels, self.observed is not None)
-        (observed, filled), fit = _pass(self.rows, request, self.n_jobs)
-        if self.observed is not None:
-            _kernels.centers.carry_over(self.observed, observed, self.residue)
+        before = self.observed
+        resumes = before is not None and len(before) == len(centers)
+        request = _Request(centers, True, misfit, resumes, self.memos)
+        sums, fit = _pass(self.rows, self.spans, request, self.n_jobs, self.labels)
+        observed = sums[0]
+        if before is not None and resumes:
+            _kernels.centers.carry_over(before, observed, self.residue)
         if self.labels is not None:
             self.observed = observed
-        return Tally(observed + filled, fit, None)
+        return Tally(observed + sums[1], fit, None)
 
 
 class _Request(NamedTuple):
     centers: FloatArray
-    sums: bool
-    misfit: bool
-    labels: NDArray[np.int32] | None
-    resumes: bool
+    sums: bool = True
+    misfit: bool = False
+    resumes: bool = False
+    memos: dict[int, NDArray[np.uint8]] | None = None  # by a chunk's first row
 
 
-def _pass(rows: Rows, request: _Request, n_jobs: int | None) -> tuple[Any, Misfit | None]:
+def _spans(rows: Rows, n_nodes: int, misfit: bool = False) -> list[slice]:
     if not rows.n_rows:
         raise ValueError(f"{rows.name} has 0 sample(s). Give at least one gene.")
-    n_nodes, n_times = request.centers.shape
-    ns_per_row = 5 + n_times * (0.2 + 2 * request.misfit + 0.02 * max(n_nodes, 16))
+    ns_per_row = 7 + rows.n_times * (0.2 + 2 * misfit + 0.013 * max(n_nodes, 8))
     # Enough rows in a chunk to repay its own copy of the centres, yet few enough for Ctrl-C.
-    fewest_rows = min(512 + 32 * n_nodes, max(rows.n_rows // 4, 1), int(1e8 / ns_per_row) + 1)
-    labels = request.labels
-    if rows.is_dask and labels is not None:
-        request = request._replace(labels=labels[:0])
+    fewest = min(2000 + 32 * n_nodes, max(rows.n_rows // 2, 1), int(1e8 / ns_per_row) + 1)
+    return rows.spans(ns_per_row, fewest)
 
-    parts = rows.map(partial(_assign_chunk, request), ns_per_row, n_jobs, fewest_rows)
-    sums = misfit = None
-    for span, found, part_sums, part_misfit in parts:
-        if rows.is_dask and labels is not None:
-            labels[span] = found
-        if span.start == 0:
-            sums, misfit = part_sums, part_misfit
-        elif sums is not None:
+
+def _pass(
+    rows: Rows,
+    spans: list[slice],
+    request: _Request,
+    n_jobs: int | None,
+    labels: NDArray[np.int32] | None,
+) -> tuple[Any, Misfit | None]:
+    parts = rows.map(partial(_assign_chunk, request), spans, n_jobs, labels)
+    sums, misfit = next(parts)
+    for part_sums, part_misfit in parts:
+        if sums is not None:
             sums += part_sums
-            if misfit and part_misfit:
-                misfit.add(part_misfit)
+        if misfit and part_misfit:
+            misfit.add(part_misfit)
     return sums, misfit
 
 
-def _assign_chunk(request: _Request, chunk: Chunk) -> tuple[slice, Any, Any, Misfit | None]:
-    centers, labels = request.centers, request.labels
+def _assign_chunk(request: _Request, chunk: Chunk) -> tuple[Any, Misfit | None]:
+    centers = request.centers
     if not centers.flags.aligned:  # as they may reach a Dask worker
         centers = centers.copy()
-    if labels is not None:  # a Dask worker gets an empty array, and returns its own
-        labels = labels[chunk.span] if len(labels) else np.empty(len(chunk.values), np.int32)
+    memo = request.memos[chunk.span.start] if request.memos else None
     sums = np.empty((2, *centers.shape)) if request.sums else None
-    shapes = (len(centers), len(centers), centers.shape) if request.misfit else ()
-    fit = [np.zeros(shape) for shape in shapes]
+    fit = []
+    if request.misfit:
+        fit = [np.zeros(len(centers)), np.zeros(len(centers)), np.zeros(centers.shape)]
     chunk.check(
         _kernels.kohonen.assign(
-            chunk.values, chunk.weights, centers, labels, request.resumes, sums, *fit
+            chunk.values, chunk.weights, centers, chunk.out, memo, request.resumes, sums, *fit
         )
     )
-    return chunk.span, labels, sums, Misfit(*fit) if fit else None
+    return sums, Misfit(*fit) if fit else None

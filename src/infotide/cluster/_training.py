@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,18 +55,17 @@ class Trainer:
 
     def anneal(self, centers: FloatArray, radii: Sequence[float]) -> FloatArray:
         """Run one batch epoch at each radius of the neighbourhood."""
-        epochs = Epochs(self.rows, self.n_jobs)
         for radius in radii:
-            sums = self.lattice.smooth(epochs.run(centers).sums, radius)
+            sums = self.lattice.smooth(self._epochs.run(centers).sums, radius)
             centers = _kernels.centers.recenter(sums, centers)[0]
             self._report(centers)
         return centers
 
     def converge(self, centers: FloatArray, max_iter: int, tol: float) -> tuple[FloatArray, int]:
         """Run batch epochs with no smoothing; return the centres and the number of epochs."""
-        epochs, n_empty = Epochs(self.rows, self.n_jobs), 0
+        n_empty = 0
         for epoch in range(max_iter):
-            epoch_tally = epochs.run(centers, misfit=n_empty > 0)
+            epoch_tally = self._epochs.run(centers, misfit=n_empty > 0)
             centers, n_empty, gain = _kernels.centers.recenter(epoch_tally.sums, centers)
             if n_empty and epoch_tally.misfit:
                 _reseed(centers, epoch_tally, step=0.1)
@@ -87,13 +87,14 @@ class Trainer:
         The winner's rate falls geometrically between ``rates``, and the neighbours' share of it
         falls linearly to zero.
         """
-        step = 0
+        self.rows.hold(self.n_jobs)
+        step, ns_per_step = 0, 50 + 0.05 * centers.size
         for epoch in range(max_iter):
             order, before, centers = next(orders), centers, centers.copy()
             n_steps = max_iter * len(order)
             decay = (rates[1] / rates[0]) ** (1 / n_steps)
             fade = NEIGHBOR_SHARE / (NEIGHBOR_SPAN * n_steps)
-            for values, genes in self.rows.gather(order, ns_per_row=50 + 0.05 * centers.size):
+            for values, genes in self.rows.gather(order, ns_per_step, self.n_jobs):
                 rate, share = rates[0] * decay**step, NEIGHBOR_SHARE - fade * step
                 _kernels.kohonen.train_online(
                     values, genes, centers, self.lattice.neighbors, rate, decay, share, fade
@@ -148,6 +149,10 @@ class Trainer:
             )
         return Map(centers, assignment, n_epochs)
 
+    @cached_property
+    def _epochs(self) -> Epochs:
+        return Epochs(self.rows, self.lattice.n_nodes, self.n_jobs)
+
     def _report(self, centers: FloatArray) -> None:
         if self.callback:
             self.callback(centers)
@@ -156,12 +161,10 @@ class Trainer:
         self, centers: FloatArray, n_epochs: int, *, misfit: bool = False
     ) -> tuple[FloatArray, Tally]:
         """Run epochs that overshoot; return the centres and one more pass with them."""
-        epochs = Epochs(self.rows, self.n_jobs)
         for _ in range(n_epochs):
-            centers = _kernels.centers.recenter(epochs.run(centers).sums, centers, _SEARCH_STRIDE)[
-                0
-            ]
-        return centers, epochs.run(centers, misfit=misfit)
+            sums = self._epochs.run(centers).sums
+            centers = _kernels.centers.recenter(sums, centers, _SEARCH_STRIDE)[0]
+        return centers, self._epochs.run(centers, misfit=misfit)
 
     def _judge(self, centers: FloatArray, n_epochs: int) -> tuple[float, FloatArray, Misfit]:
         """Hurry, then take means; return their inertia, themselves and the misfit before them."""

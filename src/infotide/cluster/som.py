@@ -24,6 +24,7 @@ from infotide._validation import (
     check_integer,
     check_option,
     check_random_state,
+    is_frame,
 )
 from infotide.cluster._fitting import Fit, Plan
 from infotide.cluster._lattice import Lattice
@@ -172,8 +173,7 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     def transform(self, X: Any) -> FloatArray:
         """Return each gene's divergence from each centre, or NaN where it has no profile."""
-        rows, centers = self._check(X)
-        return pairwise_divergence(rows.table, centers.astype(rows.dtype), n_jobs=self.n_jobs)
+        return self._divergences(X)
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the weighted sum of divergences, so that higher is better."""
@@ -190,13 +190,12 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         ndarray or DataFrame of shape (n_genes, n_clusters)
             NaN where a gene has no profile. It is a DataFrame if ``X`` is one.
         """
-        rows, centers = self._check(X)
-        scores = pairwise_divergence(rows.table, centers.astype(rows.dtype), n_jobs=self.n_jobs)
+        scores = self._divergences(X)
         np.maximum(scores, 1e-30, out=scores)
         np.divide(scores.min(axis=1, keepdims=True), scores, out=scores)
-        scores **= (rows.n_times - 1) ** 0.5
+        scores **= (self.cluster_centers_.shape[1] - 1) ** 0.5
         scores /= scores.sum(axis=1, keepdims=True)
-        return scores if rows.index is None else type(X)(scores, rows.index)
+        return type(X)(scores, X.index) if is_frame(X) else scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -207,6 +206,11 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
+
+    def _divergences(self, X: Any) -> Any:
+        """Do `transform`'s work, out of the reach of ``set_output``."""
+        rows, centers = self._check(X)
+        return pairwise_divergence(rows.table, centers.astype(rows.dtype), n_jobs=self.n_jobs)
 
     def _keep(self, centers: FloatArray, assignment: Tally) -> None:
         self.cluster_centers_ = centers
