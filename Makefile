@@ -60,6 +60,7 @@ clean:
 # The environments share the wheel in build/release. The other builds are for checks.
 ENV_clang := CC=clang
 FLAGS_emulated := '-Csetup-args=-Dc_args=-include $(CURDIR)/.ci/avx512.h'
+FLAGS_generic := -Csetup-args=-Dc_args=-U__SSE2__
 FLAGS_checked := $(addprefix -Csetup-args=-D, \
 	bounds_checks=true b_sanitize=address$(COMMA)undefined b_lundef=false optimization=1)
 

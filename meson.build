@@ -54,7 +54,13 @@ py.extension_module(
 )
 
 # Keeps GCC from turning a few vector stores into a call, and from leaving helpers out of line.
-tuning = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns', '-finline-limit=2000')
+tuning = cc.get_supported_arguments(
+  '-fno-tree-loop-distribute-patterns',
+  '-finline-limit=2000',
+)
+if cc.get_id() == 'gcc'
+  tuning += ['--param=large-function-growth=1000', '--param=inline-unit-growth=200']
+endif
 
 kernels = [
   'boxgrid',

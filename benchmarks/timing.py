@@ -46,12 +46,18 @@ def scaled(call, factor):
 
 
 def best_times(calls, repeat=3):
-    """Return the shortest time of each named call in seconds, after one run to warm it up."""
+    """Return the shortest time of each named call in seconds, after one run to warm it up.
+
+    A call runs ``repeat`` times, and a short one for a tenth of a second.
+    """
     times = {}
     for name, call in calls.items():
         time.sleep(0.2)  # lets the previous call's BLAS or OpenMP threads stop spinning
         call()
-        times[name] = min(_time_once(call) for _ in range(repeat))
+        runs, end = [], time.perf_counter() + 0.1
+        while len(runs) < repeat or time.perf_counter() < end:
+            runs.append(_time_once(call))
+        times[name] = min(runs)
     return times
 
 

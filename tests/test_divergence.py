@@ -113,6 +113,17 @@ def test_nearest_profiles_sorts_the_full_matrix(simd, rng, metric, k):
     assert_array_equal(divergences, np.sort(full, axis=1)[:, :k])
 
 
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("kind", ["flat", "zeros", "gaps"])
+def test_the_nearest_of_positive_rows_matches_scipy(simd, rng, dtype, kind):
+    P, Q = table(rng, 301, 9, dtype, kind), table(rng, 43, 9, dtype, "plain")
+    P[:, :2], P[7], Q[40] = 1, 0, Q[3]
+    indices, divergences = nearest_profiles(P, Q)
+    full = oracle.pairwise(P, Q)
+    assert_array_equal(indices[:, 0], np.where(P.any(axis=1), full.argmin(axis=1), -1))
+    assert_close(divergences[:, 0], full.min(axis=1))
+
+
 def test_a_row_with_no_profile_has_and_is_no_neighbour():
     indices, divergences = nearest_profiles([[0, 0], [1, 2]], [[0, 0], [1, 2]], k=2)
     assert indices.tolist() == [[-1, -1], [1, -1]]

@@ -141,6 +141,7 @@ for call in [
     lambda: it.pairwise_mutual_info(ones(20, 70_000)),
     lambda: it.pairwise_divergence(ones(70_000, 20)),
     lambda: it.KLSOM(65_537).fit(ones(10**6, 20)),
+    lambda: it.KLSOM(2).fit(ones(20, 10**6 + 1)),
     lambda: it.TemporalMI().fit(ones(100, 5_001), times=range(5_001)),
     lambda: it.MINetwork().fit(ones(10**7, 1000)),
     lambda: cluster.scan_k(np.eye(300), [257]),
@@ -159,6 +160,6 @@ def test_sizes_past_a_limit_are_refused_within_a_gigabyte():
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     printed = subprocess.check_output([sys.executable, "-c", OVERSIZED], env=environment, text=True)
     limits = 3 * ["50,000,000"] + 2 * ["39.2 GB"]
-    limits += ["65,536", "5,000", "1,000,000", "256", "15,000", "5,000"]
+    limits += ["65,536", "1,000,000", "5,000", "1,000,000", "256", "15,000", "5,000"]
     for message, limit in zip(printed.splitlines(), limits, strict=True):
         assert limit in message

@@ -14,7 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from infotide._parallel import chunk_slices, map_chunks, run_chunks
-from infotide._validation import FloatArray, as_floats, float_dtype, is_sparse, name_row, row_labels
+from infotide._validation import (
+    FLOAT_DTYPES,
+    FloatArray,
+    as_floats,
+    float_dtype,
+    is_sparse,
+    name_row,
+    row_labels,
+)
 
 Result = TypeVar("Result")
 
@@ -59,17 +67,16 @@ class Rows:
     """A genes x samples table, with optional weights for its rows."""
 
     def __init__(self, table: Any, name: str = "X", weights: Any = None) -> None:
-        self.name = name
-        self.index = row_labels(table)
+        self.name, self.index = name, row_labels(table)
         self.is_dask = hasattr(table, "to_delayed") and hasattr(table, "rechunk")
         self.is_store = self.is_dask or type(table).__module__.startswith(("zarr.", "h5py."))
-        if not (self.is_store or is_sparse(table) or _is_numeric_array(table)):
-            table = as_floats(table, name)
         if self.is_dask and math.isnan(sum(table.shape)):
             table = table.compute_chunk_sizes()
+        elif not (self.is_store or _is_numeric_array(table)):
+            table = (
+                table.tocsr() if is_sparse(table) and table.ndim == 2 else as_floats(table, name)
+            )
         _check_shape(table.shape, name)
-        if is_sparse(table):
-            table = table.tocsr()
         self.table, self.ready = table, _is_ready(table)
         self.n_rows, self.n_times = table.shape
         self.dtype = float_dtype(table.dtype)
@@ -102,7 +109,9 @@ class Rows:
     def read(self, span: slice, out: NDArray[Any] | None = None) -> Chunk:
         """Return the rows in ``span``."""
         values = self.table[span] if self.ready else _contiguous(self.table[span], self.name)
-        return Chunk(values, _part(self.weights, span), _part(out, span), span, self.name, self.index)
+        return Chunk(
+            values, _part(self.weights, span), _part(out, span), span, self.name, self.index
+        )
 
     def subset(self, positions: NDArray[np.intp], n_jobs: int | None) -> "Rows":
         """Return the rows at increasing ``positions`` as a table in memory."""
@@ -196,7 +205,7 @@ def _contiguous(values: Any, name: str) -> FloatArray:
 
 def _is_ready(values: Any) -> bool:
     """Tell whether the kernels can read ``values`` where they lie."""
-    floats = type(values) in (np.ndarray, np.memmap) and values.dtype in (np.float32, np.float64)
+    floats = type(values) in (np.ndarray, np.memmap) and values.dtype in FLOAT_DTYPES
     return floats and values.flags.c_contiguous and values.flags.aligned
 
 

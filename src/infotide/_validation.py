@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 FloatArray = NDArray[np.floating[Any]]
 Seed = int | np.integer | None | Any  # also a NumPy Generator or RandomState
 
-_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT_DTYPES = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def is_frame(values: object) -> bool:
@@ -28,7 +29,7 @@ def is_sparse(values: object) -> bool:
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """Return the precision that values of ``dtype`` are worked in: float32 or float64."""
-    return np.dtype(np.float32 if np.dtype(dtype).type is np.float32 else np.float64)
+    return FLOAT_DTYPES[np.dtype(dtype).type is not np.float32]
 
 
 def as_floats(values: Any, name: str) -> FloatArray:
@@ -36,7 +37,7 @@ def as_floats(values: Any, name: str) -> FloatArray:
 
     The result may be the input itself, and may be strided: never write to it.
     """
-    if type(values) is np.ndarray and values.dtype in _FLOATS and values.flags.aligned:
+    if type(values) is np.ndarray and values.dtype in FLOAT_DTYPES and values.flags.aligned:
         return values
     if is_sparse(values):
         values = values.toarray()
@@ -121,17 +122,14 @@ def allocate_result(
             raise ValueError(f"out must be a writable C-ordered {dtype} array of shape {shape}.")
         return out
     n_bytes = math.prod(shape) * dtype.itemsize
-    message = (
+    # The system grants more than it has, and kills the process only when the pages are written.
+    if n_bytes <= 0.75 * _physical_memory():
+        with suppress(MemoryError):
+            return np.empty(shape, dtype)
+    raise MemoryError(
         f"A result of {' x '.join(f'{n:,}' for n in shape)} values needs "
         f"{n_bytes / 1e9:,.1f} GB, which does not fit in memory. {cure}"
     )
-    # The system grants more than it has, and kills the process only when the pages are written.
-    if n_bytes > 0.75 * _physical_memory():
-        raise MemoryError(message)
-    try:
-        return np.empty(shape, dtype)
-    except MemoryError:
-        raise MemoryError(message) from None
 
 
 @cache

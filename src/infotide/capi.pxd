@@ -4,7 +4,7 @@ Every function runs without the GIL, may be called from several threads at once,
 instruction set that was selected when ``infotide.capi`` was imported. Tables are C-ordered, one row
 after another, and all sizes are at least one. Rows are non-negative and need not sum to one; NaN
 means missing. Centres must be strictly positive and sum to one, as ``KLSOM.cluster_centers_`` do.
-Pointers, sizes, centres and neighbours are trusted.
+Pointers, centres and neighbours are trusted, and so are sizes, which have the limits of ``KLSOM``.
 
 A function that returns ``int`` gives 0, or -1 if a row has a negative or infinite value, or -2 if
 memory ran out.

@@ -28,6 +28,7 @@ Metric = Literal["kl", "symmetric_kl", "js"]
 
 _NS_PER_TERM = {"kl": 0.01, "symmetric_kl": 0.02, "js": 0.2}
 _NS_PER_LOG = 2
+_MOST_CENTER_VALUES = 2**16
 
 
 def kl_divergence(
@@ -136,6 +137,7 @@ def pairwise_divergence(
     rows, columns, dtype = _tables(P, Q, metric)
     cure = "nearest_profiles finds each row's nearest rows without the full matrix."
     result = allocate_result((rows.n_rows, columns.n_rows), dtype, out, cure)
+    _check_apart(out, rows.table, columns.table)
     _compare(rows, columns, metric, result, None, n_jobs)
     if Q is None and metric == "js":  # rounding leaves up to 1e-7, and squareform wants zeros
         np.fill_diagonal(result, result.diagonal() * 0)
@@ -185,7 +187,13 @@ def nearest_profiles(
     cure = "Ask for a smaller k."
     indices: Any = allocate_result(shape, np.intp, out and out[0], cure)  # type: ignore[arg-type]
     divergences = allocate_result(shape, dtype, out and out[1], cure)  # type: ignore[arg-type]
-    _compare(rows, columns, metric, divergences, indices, n_jobs)
+    _check_apart(divergences, rows.table, columns.table, indices)
+    _check_apart(indices, rows.table, columns.table)
+    centers = _as_centers(columns) if k == 1 and metric == "kl" else None
+    if centers is None:
+        _compare(rows, columns, metric, divergences, indices, n_jobs)
+    else:
+        _assign(rows, centers, divergences, indices, n_jobs)
     divergences[indices < 0] = np.nan
     index = rows.index if out is None else None
     return _labelled(indices, index, None), _labelled(divergences, index, None)
@@ -221,8 +229,6 @@ def _compare(
     indices: NDArray[np.intp] | None,
     n_jobs: int | None,
 ) -> None:
-    _check_apart(out, rows.table, columns.table, indices)
-    _check_apart(indices, rows.table, columns.table)
     if not out.size:
         return
     kernel, n_times = _kernels.divergence, rows.n_times
@@ -241,6 +247,32 @@ def _compare(
     run_chunks(encode_columns, chunk_slices(columns.n_rows, _NS_PER_LOG * n_times, width), n_jobs)
     ns_per_row = n_times * (_NS_PER_LOG + columns.n_rows * _NS_PER_TERM[metric])
     run_chunks(compare_rows, chunk_slices(rows.n_rows, ns_per_row, kernel.ROW_PANEL), n_jobs)
+
+
+def _as_centers(columns: Rows) -> FloatArray | None:
+    """Return the rows' shares if they could be a map's centres: few, complete and positive."""
+    if columns.n_rows * columns.n_times > _MOST_CENTER_VALUES:
+        return None
+    values = columns.read(slice(0, columns.n_rows)).values.astype(np.float64)
+    if not (values.min() > 1e-100 and values.max() < 1e100):
+        return None
+    values /= values.sum(axis=1, keepdims=True)
+    return values if values.min() > 1e-12 else None
+
+
+def _assign(
+    rows: Rows, centers: FloatArray, out: FloatArray, indices: NDArray[np.intp], n_jobs: int | None
+) -> None:
+    """Find each row's nearest centre by the map's search, which is twice as fast."""
+
+    def assign_rows(span: slice) -> None:
+        chunk, size = rows.read(span), span.stop - span.start
+        labels, found = np.empty(size, np.int32), np.empty(size)
+        chunk.check(_kernels.kohonen.assign(chunk.values, None, centers, labels, divergences=found))
+        indices[span, 0], out[span, 0] = labels, found
+
+    ns_per_row = _NS_PER_LOG * rows.n_times + _NS_PER_TERM["kl"] * centers.size
+    run_chunks(assign_rows, chunk_slices(rows.n_rows, ns_per_row, fewest=2000), n_jobs)
 
 
 def _tables(P: Any, Q: Any, metric: str) -> tuple[Rows, Rows, np.dtype[Any]]:

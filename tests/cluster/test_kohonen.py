@@ -83,6 +83,18 @@ def test_labels_are_the_float64_arg_min(simd, rng, dtype, spread, missing):
         assert_allclose(chosen, divergences.min(axis=1), rtol=1e-13, atol=2e-15)
 
 
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_kept_codes_serve_centres_of_any_spread(simd, rng, missing):
+    X = rng.lognormal(0, 0.3, (333, 11)).astype(np.float32)
+    X[:, 2:][rng.random((333, 9)) < missing] = np.nan
+    epochs = Epochs(Rows(X), 21, 1)
+    assert epochs.memos
+    for spread in 0.3, 0.35, 0.2, 1e-4, 1.2e-4, 4, 5, 0.3:
+        centers = oracle.shares(rng.lognormal(0, spread, (21, 11)))
+        epochs.run(centers)
+        assert_array_equal(epochs.labels, oracle.pairwise(X, centers).argmin(axis=1))
+
+
 def test_one_huge_observed_point_is_still_no_profile(simd):
     X = np.array([[1e30, np.nan]], np.float32)
     assert model_with(np.array([[0.5, 0.5]])).predict(X).tolist() == [-1]

@@ -11,11 +11,11 @@ from libc.stdint cimport int8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from infotide._kernels.profiles cimport EMPTY, GAPPED, INVALID, Status, read_profile
+from infotide._kernels.profiles cimport COMPLETE, EMPTY, GAPPED, INVALID, Status, read_profile
 from infotide._kernels.heap cimport precedes, replace_worst, sort_heap
 from infotide._kernels.simd cimport (
-    DOUBLE_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_sum,
-    lanes_at_most, like, load_doubles, log, lowest_bit, round_up, smaller, vdouble, vector, vfloat,
+    DOUBLE_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_min, lane_sum,
+    lanes_at_most, like, log, lowest_bit, round_up, smaller, vdouble, vector, vfloat,
 )
 from infotide._kernels.terms cimport (
     JensenShannon, Kl, Metric, SymmetricKl, finish, floor_share, log_share, term,
@@ -27,6 +27,7 @@ cdef enum:
     TILE_ROWS = 4  # a tile's sums stay in registers
     TILE_VECTORS = 2
     RUN = 12  # time points summed plainly; more would cost float32 its sixth decimal
+    LONGEST_PRODUCT = 600  # likewise for float64 and its twelfth
     STRIP = 128  # columns, a whole number of panels
     CACHED_BYTES = 256 * 1024  # of the second table, which every row meets before the next part
 
@@ -99,30 +100,41 @@ def encode(
 
     The share at a gap is NaN, and ``gapped`` is set for its panel. So is all of an empty row.
     """
-    cdef Py_ssize_t i, t, n_times = X.shape[1], width = coded.shape[3], invalid = -1
-    cdef double[:, ::1] scratch = np.empty((2, round_up(n_times, DOUBLE_LANES)))
+    cdef Py_ssize_t panel, r, t, n_rows = X.shape[0], n_times = X.shape[1], width = coded.shape[3]
+    cdef Py_ssize_t row, height, padded = round_up(n_times, DOUBLE_LANES)
+    cdef double[:, :, ::1] scratch = np.zeros((2, width, padded))
+    cdef double* shares = &scratch[0, 0, 0]
+    cdef double* logs = &scratch[1, 0, 0]
+    cdef Status[STRIP] statuses
     cdef bint weigh_logs = metric == "js"
     cdef floating* target
     cdef vdouble share
-    cdef Status status
     with nogil:
-        for i in range(X.shape[0]):
-            status = read_profile(&X[i, 0], n_times, &scratch[0, 0])
-            if status == INVALID:
-                invalid = i
-                break
-            for t from 0 <= t < n_times by DOUBLE_LANES:
-                share = (<vdouble*> &scratch[0, t])[0]
-                (<vdouble*> &scratch[0, t])[0] = floor_share(share)
-                (<vdouble*> &scratch[1, t])[0] = (
+        for panel in range((n_rows + width - 1) // width):
+            height = min(width, n_rows - panel * width)
+            for r in range(height):
+                row = panel * width + r
+                statuses[r] = read_profile(&X[row, 0], n_times, shares + r * padded)
+                if statuses[r] == INVALID:
+                    with gil:
+                        return row
+            for t from 0 <= t < height * padded by DOUBLE_LANES:  # one long loop hides the waits
+                share = (<vdouble*> (shares + t))[0]
+                (<vdouble*> (shares + t))[0] = floor_share(share)
+                (<vdouble*> (logs + t))[0] = (
                     share * log_share(share) if weigh_logs else log_share(share)
                 )
-            gapped[i // width] |= status == GAPPED
-            target = &coded[i // width, 0, 0, i % width]
-            for t in range(n_times):
-                target[2 * t * width] = NAN if status == EMPTY or isnan(X[i, t]) else scratch[0, t]
-                target[(2 * t + 1) * width] = NAN if status == EMPTY else scratch[1, t]
-    return invalid
+            for r in range(height):
+                if statuses[r] != COMPLETE:
+                    gapped[panel] |= statuses[r] == GAPPED
+                    for t in range(n_times):
+                        if statuses[r] == EMPTY or isnan(X[panel * width + r, t]):
+                            shares[r * padded + t] = logs[r * padded + t] = NAN
+                target = &coded[panel, 0, 0, r]
+                for t in range(n_times):
+                    target[2 * t * width] = shares[r * padded + t]
+                    target[(2 * t + 1) * width] = logs[r * padded + t]
+    return -1
 
 
 cdef inline vector bank(vector* run, vector total) noexcept nogil:
@@ -140,7 +152,7 @@ cdef inline void complete_tile(
     cdef vector zero = like(columns[0], 0)
     cdef vector[TILE_ROWS][TILE_VECTORS] sums
     cdef volatile vector totals[TILE_ROWS][TILE_VECTORS]  # volatile leaves the registers to sums
-    cdef Py_ssize_t r, c, start, _, run = RUN if vector is vfloat else 100 * RUN
+    cdef Py_ssize_t r, c, start, _, run = RUN if vector is vfloat else LONGEST_PRODUCT
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
             sums[r][c], totals[r][c] = zero, zero
@@ -160,6 +172,41 @@ cdef inline void complete_tile(
     for r in range(TILE_ROWS):
         for c in range(TILE_VECTORS):
             (<vector*> (out + r * stride))[c] = finish(metric, totals[r][c])
+
+
+cdef inline void product_tile(
+    const double* rows, const vdouble* columns, Py_ssize_t n_times, const double* own, double* out,
+    Py_ssize_t stride,
+) noexcept nogil:
+    """KL as p . ln p - p . ln q: half the work, and float64 has the digits to spare."""
+    cdef vdouble[TILE_ROWS][TILE_VECTORS] sums
+    cdef Py_ssize_t r, c, _
+    for r in range(TILE_ROWS):
+        for c in range(TILE_VECTORS):
+            sums[r][c] = doubles(0)
+    for _ in range(n_times):
+        for r in range(TILE_ROWS):
+            for c in range(TILE_VECTORS):
+                sums[r][c] += doubles(rows[r]) * columns[TILE_VECTORS + c]
+        rows += 2 * TILE_ROWS
+        columns += 2 * TILE_VECTORS
+    for r in range(TILE_ROWS):
+        for c in range(TILE_VECTORS):
+            (<vdouble*> (out + r * stride))[c] = finish(<Kl> 0, doubles(own[r]) - sums[r][c])
+
+
+cdef inline void own_products(const floating* rows, Py_ssize_t n_times, double* own) noexcept nogil:
+    """p . ln p, summed as `product_tile` sums, so that a row is exactly zero from itself."""
+    cdef vdouble[TILE_ROWS] sums
+    cdef Py_ssize_t r, _
+    for r in range(TILE_ROWS):
+        sums[r] = doubles(0)
+    for _ in range(n_times):
+        for r in range(TILE_ROWS):
+            sums[r] += doubles(rows[r]) * doubles(rows[TILE_ROWS + r])
+        rows += 2 * TILE_ROWS
+    for r in range(TILE_ROWS):
+        own[r] = lane(sums[r], 0)
 
 
 cdef inline vector over_common_points(
@@ -225,36 +272,39 @@ cdef inline void metric_tile(
 
 cdef inline void any_tile(
     int metric, const floating* rows, const floating* columns, Py_ssize_t n_times, bint gapped,
-    floating* out, Py_ssize_t stride,
+    const double* own, floating* out, Py_ssize_t stride,
 ) noexcept nogil:
     if floating is float:
         metric_tile(metric, rows, <const vfloat*> columns, n_times, gapped, out, stride)
+    elif metric == 0 and not gapped and n_times <= LONGEST_PRODUCT:
+        product_tile(rows, <const vdouble*> columns, n_times, own, out, stride)
     else:
         metric_tile(metric, rows, <const vdouble*> columns, n_times, gapped, out, stride)
 
 
 cdef inline void keep_nearest(
-    const floating* values, Py_ssize_t first, Py_ssize_t count,
+    const vector* values, Py_ssize_t first, Py_ssize_t count,
     floating* nearest, Py_ssize_t* indices, Py_ssize_t k,
 ) noexcept nogil:
     """Offer the divergences of ``count`` columns, from ``first`` on, to one row's heap."""
-    cdef Py_ssize_t start, j
+    cdef Py_ssize_t start, v, j, lanes = sizeof(vector) // sizeof(floating)
     cdef uint64_t close
-    cdef vdouble least = doubles(nearest[0])
-    cdef double bound = INFINITY
+    cdef vector bound = like(values[0], nearest[0])
     if k == 1:  # only the least can enter, which spares the heap its hard-to-predict branches
-        for start from 0 <= start <= count - DOUBLE_LANES by DOUBLE_LANES:
-            least = smaller(load_doubles(values + start, DOUBLE_LANES), least)
-        for j in range(DOUBLE_LANES):
-            bound = min(bound, lane(least, j))
-    for start from 0 <= start < count by DOUBLE_LANES:
-        least = doubles(min(bound, nearest[0]))
-        close = lanes_at_most(load_doubles(values + start, DOUBLE_LANES), least)
+        for v in range(count // lanes):
+            bound = smaller(values[v], bound)
+        bound = lane_min(bound)
+    for start from 0 <= start < count by 64:
+        close = 0
+        for v in range(64 // lanes):
+            close |= lanes_at_most(values[v], bound) << v * lanes
+        close &= ~(<uint64_t> 0) >> max(start + 64 - count, 0)
         while close:
-            j = start + lowest_bit(close)
+            j = lowest_bit(close)
             close &= close - 1
-            if j < count and precedes(values[j], first + j, nearest[0], indices[0]):
-                replace_worst(nearest, indices, k, values[j], first + j)
+            if precedes((<floating*> values)[j], first + start + j, nearest[0], indices[0]):
+                replace_worst(nearest, indices, k, (<floating*> values)[j], first + start + j)
+        values += 64 // lanes
 
 
 def compare(
@@ -270,7 +320,10 @@ def compare(
     cdef Py_ssize_t width = Q.shape[3], first, top, left, height, count, r, p, j
     cdef Py_ssize_t block = STRIP * max(CACHED_BYTES // (2 * n_times * STRIP * P.itemsize), 1)
     cdef floating[TILE_ROWS][STRIP] strip
+    cdef double[TILE_ROWS] own
     cdef floating* target
+    cdef floating* heap
+    cdef Py_ssize_t* places
     cdef bint nearest_only = indices is not None, direct
     cdef int metric_index = ("kl", "symmetric_kl", "js").index(metric)
     with nogil:
@@ -280,6 +333,8 @@ def compare(
         for first from 0 <= first < n_columns by block:
             for top from 0 <= top < n_rows by TILE_ROWS:
                 p, height = top // TILE_ROWS, min(<Py_ssize_t> TILE_ROWS, n_rows - top)
+                if floating is double:
+                    own_products(&P[p, 0, 0, 0], n_times, own)
                 for left from first <= left < min(first + block, n_columns) by STRIP:
                     count = min(<Py_ssize_t> STRIP, n_columns - left)
                     direct = not nearest_only and height == TILE_ROWS and count % width == 0
@@ -287,13 +342,18 @@ def compare(
                     for j in range(left // width, (left + count + width - 1) // width):
                         any_tile(
                             metric_index, &P[p, 0, 0, 0], &Q[j, 0, 0, 0], n_times,
-                            p_gapped[p] or q_gapped[j], target + (j * width - left),
+                            p_gapped[p] or q_gapped[j], own, target + (j * width - left),
                             k if direct else STRIP,
                         )
                     for r in range(top, top if direct else top + height):
-                        if nearest_only:
-                            keep_nearest(strip[r - top], left, count, &out[r, 0], &indices[r, 0], k)
+                        target = strip[r - top]
+                        if not nearest_only:
+                            memcpy(&out[r, left], target, count * sizeof(floating))
+                            continue
+                        heap, places = &out[r, 0], &indices[r, 0]
+                        if floating is float:
+                            keep_nearest(<vfloat*> target, left, count, heap, places, k)
                         else:
-                            memcpy(&out[r, left], strip[r - top], count * sizeof(floating))
+                            keep_nearest(<vdouble*> target, left, count, heap, places, k)
         for r in range(n_rows if nearest_only else 0):
             sort_heap(&out[r, 0], &indices[r, 0], k)

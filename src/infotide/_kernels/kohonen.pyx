@@ -8,28 +8,27 @@ centre away from where it is.
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint8_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from infotide._kernels.moving cimport (
     Moving, free_centers, lay_out_moving, nearest_moving, store_moving,
 )
 from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE, Status
-from infotide._kernels.tiles cimport (
-    TILE_GENES, TILE_VECTORS, Coder, Tile, code_tile, gene_of, lay_out_coder, tile_at, tile_bytes,
-    time_of,
-)
 from infotide._kernels.screening cimport (
-    Screen, fix_centers, lay_out_screen, screen_tile,
-    settle_in_tile,
+    Screen, fix_centers, lay_out_screen, screen_tile, settle_in_tile,
 )
 from infotide._kernels.search cimport (
-    CACHE_LINE, UNSURE, Gene, Search, carve, center_of, close_search, divergence, fill_gaps, open_search,
+    UNSURE, Gene, Search, carve, center_of, close_search, divergence, fill_gaps, open_search,
     read_gene, unpad,
 )
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, floats, lanes_at_most, larger, load_integers, lowest_bit,
-    prefetch, round_up, store_integers, vdouble, vfloat,
+    prefetch, store_integers, vdouble, vfloat,
+)
+from infotide._kernels.tiles cimport (
+    TILE_GENES, TILE_VECTORS, Coder, gene_of, lay_out_coder, memo_bytes, next_tile, open_memo,
+    time_of,
 )
 
 cdef enum:  # outcomes
@@ -40,7 +39,9 @@ cdef enum:  # outcomes
 
 # The online rule.
 
-cdef inline void pull(Search* search, const Moving* moving, Py_ssize_t node, double rate) noexcept nogil:
+cdef inline void pull(
+    Search* search, const Moving* moving, Py_ssize_t node, double rate
+) noexcept nogil:
     """c += rate (g - c), and the node's new logs."""
     cdef const Gene* gene = &search.gene
     cdef double mass = fill_gaps(search, node) if gene.n_gaps else 1
@@ -127,8 +128,23 @@ cdef struct Epoch:
     double* errors  # these three by node
     double* largest
     double* farthest
-    char* memo  # the reference and the coded tiles
+    uint8_t* memo
     bint resumes  # labels hold the last epoch's, and only genes that move are summed
+
+
+cdef struct Workspace:
+    Screen screen
+    Coder coder
+    double* sums  # [node, padded time], of the observed values
+    double* filled  # likewise, at the gaps
+
+
+cdef void lay_out_workspace(void* opaque, Search* search) noexcept nogil:
+    cdef Workspace* work = <Workspace*> opaque
+    lay_out_screen(&work.screen, search)
+    lay_out_coder(&work.coder, search)
+    work.sums = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
+    work.filled = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
 
 
 cdef inline void add_gene(const Search* search, double* sums, double weight) noexcept nogil:
@@ -140,23 +156,22 @@ cdef inline void add_gene(const Search* search, double* sums, double weight) noe
 
 
 cdef inline void add_gaps(
-    const Search* search, const Coder* coder, const int32_t* nodes, const double* weights,
-    double* sums,
+    const Search* search, const Workspace* work, const int32_t* nodes, const double* weights
 ) noexcept nogil:
     """Add weight / observed mass at each gap. Times the centre's share, that is what it expects."""
     cdef double[TILE_GENES] masses
     cdef Py_ssize_t[TILE_GENES] starts
-    cdef const int32_t* gaps = coder.gaps
-    cdef Py_ssize_t i, r
+    cdef const int32_t* gaps = work.coder.gaps
+    cdef Py_ssize_t i, r, n_gaps = work.coder.n_gaps
     for r in range(TILE_GENES):
         masses[r], starts[r] = 1, max(nodes[r], 0) * search.padded_times
-    for i in range(coder.n_gaps):
+    for i in range(n_gaps):
         masses[gene_of(gaps[i])] -= search.centers[starts[gene_of(gaps[i])] + time_of(gaps[i])]
     for r in range(TILE_GENES):
         masses[r] = (nodes[r] >= 0) / max(masses[r], SMALLEST_SHARE)
-    for i in range(coder.n_gaps):
+    for i in range(n_gaps):
         r = gene_of(gaps[i])
-        sums[starts[r] + time_of(gaps[i])] += masses[r] * (weights[r] if weights else 1)
+        work.filled[starts[r] + time_of(gaps[i])] += masses[r] * (weights[r] if weights else 1)
 
 
 cdef void measure(
@@ -176,29 +191,6 @@ cdef void measure(
                 epoch.farthest[node * search.n_times + t] = gene.values[t] * gene.scale
 
 
-cpdef Py_ssize_t memo_size(Py_ssize_t n_rows, Py_ssize_t n_times) noexcept nogil:
-    """The bytes in which `assign` can keep the codes of so many rows."""
-    cdef Py_ssize_t n_tiles = round_up(n_rows, TILE_GENES) // TILE_GENES
-    return CACHE_LINE + round_up(n_times, 16) * sizeof(float) + n_tiles * tile_bytes(n_times)
-
-
-cdef struct Workspace:
-    Screen screen
-    Coder coder
-    char* memo
-    double* sums  # [node, padded time], of the observed values
-    double* filled  # likewise, at the gaps
-
-
-cdef void lay_out_workspace(void* opaque, Search* search) noexcept nogil:
-    cdef Workspace* work = <Workspace*> opaque
-    lay_out_screen(&work.screen, search)
-    lay_out_coder(&work.coder, search)
-    work.memo = <char*> carve(search, memo_size(1, search.n_times))
-    work.sums = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
-    work.filled = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
-
-
 cdef inline void copy_labels(int32_t* target, const int32_t* source, size_t height) noexcept nogil:
     if height == TILE_GENES:  # a fixed size is copied without a call
         memcpy(target, source, TILE_GENES * sizeof(int32_t))
@@ -206,59 +198,52 @@ cdef inline void copy_labels(int32_t* target, const int32_t* source, size_t heig
         memcpy(target, source, height * sizeof(int32_t))
 
 
+cdef inline uint64_t lanes_that_differ(const vfloat* found, const int32_t* nodes) noexcept nogil:
+    cdef uint64_t lanes = 0
+    cdef vfloat step
+    cdef Py_ssize_t c
+    for c in range(TILE_VECTORS):
+        step = found[c] - load_integers(nodes + c * FLOAT_LANES)
+        lanes |= lanes_at_most(floats(1), step * step) << c * FLOAT_LANES
+    return lanes
+
+
 cdef Py_ssize_t assign_tiles(
     Search* search, Workspace* work, const floating* rows, Py_ssize_t n_rows, Epoch* epoch
 ) noexcept nogil:
     """Return the first invalid row, or ``n_rows``."""
     cdef Py_ssize_t top, c, r, row, height, n_times = search.n_times
-    cdef Screen* screen = &work.screen
-    cdef int32_t[TILE_GENES] nodes, before
+    cdef int32_t[TILE_GENES] nodes, before, unsure
     cdef vfloat[TILE_VECTORS] found
-    cdef vfloat step
     cdef bint measures = epoch.errors or epoch.divergences
-    cdef uint64_t unsure, moved, busy
+    cdef uint64_t busy
     cdef double weight
-    cdef Coder* coder = &work.coder
-    cdef Tile tile
-    cdef char* codes = epoch.memo if epoch.memo else work.memo
-    cdef Py_ssize_t stride = tile_bytes(n_times) if epoch.memo else 0
-    cdef bint known = codes[0]
-    codes[0] = True
-    codes += CACHE_LINE - <uintptr_t> codes % CACHE_LINE
-    coder.reference = <float*> codes
-    codes += round_up(n_times, 16) * sizeof(float)
-    cdef bint coded = fix_centers(screen, search, coder.reference, known)
     for r in range(TILE_GENES):
-        before[r] = -1
+        before[r], unsure[r] = -1, UNSURE
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
-        tile = tile_at(codes, coder.n_pairs)
-        codes += stride
-        if not coded:
-            code_tile(coder, rows + top * n_times, n_rows - top, tile)
-        screen_tile(screen, coder, tile, found)
-
-        # Most genes need no more than the screen has told.
-        if epoch.resumes:
-            copy_labels(before, epoch.labels + top, height)
-        unsure, moved = 0, 0
+        next_tile(&work.coder, rows + top * n_times, n_rows - top)
+        screen_tile(&work.screen, &work.coder, found)
         for c in range(TILE_VECTORS):
             store_integers(nodes + c * FLOAT_LANES, found[c])
-            step = found[c] - load_integers(before + c * FLOAT_LANES)
-            moved |= lanes_at_most(floats(1), step * step) << c * FLOAT_LANES
-            unsure |= lanes_at_most(found[c], floats(UNSURE)) << c * FLOAT_LANES
-        busy = ~(<uint64_t> 0) if measures else moved if epoch.sums else unsure
-        busy &= (<uint64_t> 1 << height) - 1
+        if epoch.resumes:
+            copy_labels(before, epoch.labels + top, height)
+
+        # Most genes need no more than the screen has told.
+        busy = (<uint64_t> 1 << height) - 1
+        if epoch.sums and not measures:
+            busy &= lanes_that_differ(found, before)
+        elif not measures:
+            busy &= ~lanes_that_differ(found, unsure)
         while busy:
             r = lowest_bit(busy)
-            busy &= busy - 1
-            row = top + r
+            row, busy = top + r, busy & busy - 1
             if read_gene(search, rows + row * n_times) == INVALID:
                 return row
             if search.gene.status == EMPTY:
                 nodes[r] = -1
             elif nodes[r] == UNSURE:
-                nodes[r] = settle_in_tile(screen, search, r)
+                nodes[r] = settle_in_tile(&work.screen, search, r)
             weight = epoch.weights[row] if epoch.weights else 1
             if epoch.sums and nodes[r] != before[r] and nodes[r] >= 0:
                 add_gene(search, work.sums + nodes[r] * search.padded_times, weight)
@@ -268,10 +253,8 @@ cdef Py_ssize_t assign_tiles(
                 measure(search, epoch, row, nodes[r], weight)
         if epoch.labels:
             copy_labels(epoch.labels + top, nodes, height)
-        if coder.n_gaps and epoch.sums:
-            add_gaps(
-                search, coder, nodes, epoch.weights + top if epoch.weights else NULL, work.filled
-            )
+        if epoch.sums and work.coder.n_gaps:
+            add_gaps(search, work, nodes, epoch.weights + top if epoch.weights else NULL)
     return n_rows
 
 
@@ -284,8 +267,9 @@ cdef Py_ssize_t run_epoch(
     cdef Workspace work
     if not open_search(&search, centers, n_nodes, n_times, lay_out_workspace, &work):
         return NO_MEMORY
-    cdef Py_ssize_t n_done = assign_tiles(&search, &work, rows, n_rows, epoch)
-    cdef Py_ssize_t cell
+    open_memo(&work.coder, epoch.memo)
+    fix_centers(&work.screen, &work.coder, &search)
+    cdef Py_ssize_t cell, n_done = assign_tiles(&search, &work, rows, n_rows, epoch)
     if epoch.sums:
         for cell in range(n_nodes * search.padded_times):
             work.filled[cell] *= search.centers[cell]
@@ -295,17 +279,24 @@ cdef Py_ssize_t run_epoch(
     return n_done
 
 
+def memo_size(Py_ssize_t n_rows, Py_ssize_t n_times):
+    """Return the bytes in which `assign` can keep the codes of so many rows."""
+    return memo_bytes(n_rows, n_times)
+
+
 def assign(
     const floating[:, ::1] X, const double[::1] weights, const double[:, ::1] centers,
-    int32_t[::1] labels, uint8_t[::1] memo, bint resumes, double[:, :, ::1] sums, double[::1] errors=None,
-    double[::1] largest=None, double[:, ::1] farthest=None,
+    int32_t[::1] labels, uint8_t[::1] memo=None, bint resumes=False, double[:, :, ::1] sums=None,
+    double[::1] errors=None, double[::1] largest=None, double[:, ::1] farthest=None,
+    double[::1] divergences=None,
 ):
     """Assign the rows to their nearest centres. Return the first invalid row, or -1.
 
     By node, ``sums`` receives the weighted profiles: first their observed parts, then their filled
     gaps. If the epoch ``resumes`` from ``labels``, the first is the change since those labels.
     ``errors`` gains the weighted divergences, and ``largest`` and ``farthest`` keep the divergence
-    and the profile of the gene that fits worst. ``weights``, ``labels`` and ``sums`` may be None.
+    and the profile of the gene that fits worst. A ``memo`` starts as zeros, and speeds up later
+    calls on the same rows. All arrays but ``X`` and ``centers`` may be None.
     """
     cdef Epoch epoch = Epoch(NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, resumes)
     cdef Py_ssize_t n_done
@@ -313,8 +304,10 @@ def assign(
         epoch.weights = &weights[0]
     if labels is not None:
         epoch.labels = &labels[0]
+    if divergences is not None:
+        epoch.divergences = &divergences[0]
     if memo is not None:
-        epoch.memo = <char*> &memo[0]
+        epoch.memo = &memo[0]
     if sums is not None:
         epoch.sums = &sums[0, 0, 0]
     if errors is not None:

@@ -21,9 +21,7 @@ from infotide._kernels.simd cimport (
     larger, log, no_sum, round_up, smaller, sum_as_floats, transpose, vfloat, vpair,
     vsum,
 )
-from infotide._kernels.tiles cimport (
-    LENGTH, TILE_GENES, TILE_VECTORS, Coder, Tile, gene_of, list_gaps, time_of,
-)
+from infotide._kernels.tiles cimport LENGTH, TILE_GENES, TILE_VECTORS, Coder, Tile, gene_of, time_of
 
 cdef enum:
     TILE_NODES = 4  # eight sums, which stay in registers
@@ -31,7 +29,7 @@ cdef enum:
 
 cdef struct Screen:
     Py_ssize_t n_nodes, n_node_vectors
-    double* mean
+    double* mean  # and then its logs
     double* exact_depths  # [node, padded time]
     coarse* depths  # [tile of nodes, pair of times, node, time]
     vfloat* centers  # times sqrt 2, as [vector of nodes, time]
@@ -48,7 +46,7 @@ cdef struct Screen:
 cdef inline void lay_out_screen(Screen* screen, Search* search) noexcept nogil:
     cdef Py_ssize_t times = search.padded_times, nodes = round_up(search.n_nodes, FLOAT_LANES)
     screen.n_nodes, screen.n_node_vectors = search.n_nodes, nodes // FLOAT_LANES
-    screen.mean = <double*> carve(search, times * sizeof(double))
+    screen.mean = <double*> carve(search, 2 * times * sizeof(double))
     screen.exact_depths = <double*> carve(search, search.n_nodes * times * sizeof(double))
     screen.depths = <coarse*> carve(search, nodes * times * sizeof(coarse))
     screen.centers = <vfloat*> carve(search, nodes * times * sizeof(float))
@@ -59,28 +57,26 @@ cdef inline void lay_out_screen(Screen* screen, Search* search) noexcept nogil:
 
 # The centres, once for each pass.
 
-cdef inline bint fix_centers(Screen* screen, Search* search, float* reference, bint known) noexcept nogil:
-    """Round the centres about a ``reference``. Keep one that is ``known`` if it still suits them,
-    and return whether it was kept.
-    """
+cdef inline void fix_centers(Screen* screen, Coder* coder, Search* search) noexcept nogil:
+    """Round the centres about the genes' reference, or about a new one if it no longer suits."""
     cdef Py_ssize_t t
-    cdef double spread = sound_depths(screen, search), rest = 1
-    for t in range(search.n_times if known else 0):
-        rest -= reference[t]
-    known = known and 0.5 * spread < rest < 2 * spread
-    if not known:  # short of the mean by the centres' spread, which keeps both factors shortest
-        for t in range(search.padded_times):
-            reference[t] = (1 - spread) * screen.mean[t] if t < search.n_times else 0
-    lift_depths(screen, search, reference)
+    cdef double spread = measure_depths(screen, search), rest = 1
+    for t in range(search.n_times):
+        rest -= coder.reference[t]
+    # Falling short of the mean by the centres' spread keeps both factors shortest.
+    coder.is_written &= 0.5 * spread < rest < 2 * spread
+    if not coder.is_written:
+        for t in range(search.n_times):
+            coder.reference[t] = (1 - spread) * screen.mean[t]
+    lift_depths(screen, search, coder.reference)
     round_centers(screen, search)
-    return known
 
 
-cdef inline double sound_depths(Screen* screen, Search* search) noexcept nogil:
+cdef inline double measure_depths(Screen* screen, Search* search) noexcept nogil:
     """Work out the mean, the logs and the depths; return the centres' relative spread."""
     cdef Py_ssize_t node, t, n_times = search.n_times
     cdef double* mean = screen.mean
-    cdef double* mean_logs = search.gene.values  # free until the first gene
+    cdef double* mean_logs = screen.mean + search.padded_times
     cdef double* depths
     cdef double divergence = 0
     for node in range(search.n_nodes):
@@ -93,8 +89,6 @@ cdef inline double sound_depths(Screen* screen, Search* search) noexcept nogil:
         for t in range(n_times):
             depths[t] = mean_logs[t] - logs_of(search, node)[t]
         divergence += dot(mean, depths, n_times) / search.n_nodes
-    for t in range(search.padded_times):
-        mean_logs[t] = 0
     return min(sqrt(max(divergence, 1e-8)), 1.0)
 
 
@@ -147,11 +141,11 @@ cdef inline void round_centers(Screen* screen, const Search* search) noexcept no
 
 # The genes, a tile at a time.
 
-cdef inline void screen_tile(Screen* screen, Coder* coder, Tile tile, vfloat* nodes) noexcept nogil:
+cdef inline void screen_tile(Screen* screen, const Coder* coder, vfloat* nodes) noexcept nogil:
     """Write each gene's nearest node, or UNSURE."""
     cdef float error_by_scale = screen.error_by_scale
+    cdef Tile tile = coder.tile
     cdef Py_ssize_t c
-    list_gaps(coder, tile)
     if coder.n_gaps:
         error_by_scale += weigh_gaps(screen, coder) * screen.depth_scale
         multiply_tile(screen, tile, coder.n_pairs, True)
@@ -247,7 +241,7 @@ cdef inline float weigh_gaps(Screen* screen, const Coder* coder) noexcept nogil:
 
     Masses are kept times sqrt 2, which shifts all costs alike and suits the quicker logarithm.
     """
-    cdef Py_ssize_t r, v, i, n_vectors = screen.n_node_vectors, n_times = coder.n_times
+    cdef Py_ssize_t r, i, _, n_vectors = screen.n_node_vectors, n_times = coder.n_times
     cdef vfloat[FLOAT_LANES] block
     cdef const vfloat* centers
     cdef vfloat* masses = screen.shifts
@@ -258,7 +252,7 @@ cdef inline float weigh_gaps(Screen* screen, const Coder* coder) noexcept nogil:
             masses[i + r] = floats(M_SQRT2)
     for i in range(coder.n_gaps):
         mass, centers = masses + gene_of(coder.gaps[i]), screen.centers + time_of(coder.gaps[i])
-        for v in range(n_vectors):
+        for _ in range(n_vectors):
             mass[0] -= centers[0]
             least = smaller(least, mass[0])
             mass += TILE_GENES

@@ -125,9 +125,11 @@ PRIMITIVE vfloat narrow(vdouble low, vdouble high) {
         V partner = SHUFFLE(V, v, v, i ^ (1 << level)); \
         v = combined; \
     }
-PRIMITIVE double FUSED(0, lane_sum)(vfloat v) { BUTTERFLY(vfloat, v, v + partner) return v[0]; }
-PRIMITIVE double FUSED(1, lane_sum)(vdouble v) { BUTTERFLY(vdouble, v, v + partner) return v[0]; }
-PRIMITIVE vfloat lane_min(vfloat v) { BUTTERFLY(vfloat, v, SMALLER(ps, v, partner)) return v; }
+#define DEFINE_REDUCTIONS(n, V, suffix) \
+    PRIMITIVE double FUSED(n, lane_sum)(V v) { BUTTERFLY(V, v, v + partner) return v[0]; } \
+    PRIMITIVE V FUSED(n, lane_min)(V v) { BUTTERFLY(V, v, SMALLER(suffix, v, partner)) return v; }
+DEFINE_REDUCTIONS(0, vfloat, ps)
+DEFINE_REDUCTIONS(1, vdouble, pd)
 PRIMITIVE vfloat lane_sums(vfloat *v) {
     UNROLLED for (int level = __builtin_ctz(FLOAT_LANES) - 1; level >= 0; level--)
         UNROLLED for (int j = 0; j < 1 << level; j++) {
@@ -165,9 +167,7 @@ PRIMITIVE vpair pair_up(vfloat a, vfloat b) {
     return (vpair)((low & 0xffff) | high << 16);
 }
 PRIMITIVE vsum add_products(vsum sum, vpair a, const coarse *b) {
-    sum += (vsum)X86(madd_epi16)((x86_integers)a, X86(set1_epi32)(*(const coarse_pair *)b));
-    __asm__("" : "+x"(sum)); /* GCC would put off the additions and run out of registers */
-    return sum;
+    return sum + (vsum)X86(madd_epi16)((x86_integers)a, X86(set1_epi32)(*(const coarse_pair *)b));
 }
 #else /* no instruction multiplies 16-bit integers faster than floats */
 typedef float coarse;

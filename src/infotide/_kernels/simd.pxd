@@ -42,7 +42,7 @@ cdef extern from "simd.h" nogil:
 
     double lane_sum(vector v)
     vfloat lane_sums(vfloat* v)  # lane i is the sum of v[i], which is overwritten
-    vfloat lane_min(vfloat v)  # in every lane
+    vector lane_min(vector v)  # in every lane
     void transpose(vfloat* v)  # of as many vectors as there are lanes
     vfloat root(vfloat v)
 

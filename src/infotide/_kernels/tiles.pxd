@@ -6,7 +6,7 @@ depend on the centres, so a fit may keep the codes from one epoch to the next.
 
 from cython cimport floating
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from infotide._kernels.search cimport CACHE_LINE, Search, carve
@@ -30,19 +30,28 @@ cdef struct Tile:
 
 cdef struct Coder:
     Py_ssize_t n_times, n_pairs
-    float* reference
-    vfloat* values  # [time, vector of genes]
-    void* last_rows  # a copy that can be read past its end
+    Tile tile
     int32_t* gaps  # the cells of the tile's gaps
     Py_ssize_t n_gaps
+
+    # A memo holds a byte for "written", the reference, and then the tiles.
+    uint8_t* small_memo  # for one tile at a time
+    bint is_written
+    float* reference
+    uint8_t* cursor
+    Py_ssize_t stride
+
+    vfloat* values  # [time, vector of genes]
+    void* last_rows  # a copy that can be read past its end
 
 
 cdef inline void lay_out_coder(Coder* coder, Search* search) noexcept nogil:
     cdef Py_ssize_t times = search.padded_times
     coder.n_times, coder.n_pairs = search.n_times, (search.n_times + 1) // 2
-    coder.values = <vfloat*> carve(search, times * TILE_VECTORS * VECTOR_BYTES)
+    coder.gaps = <int32_t*> carve(search, (TILE_GENES * times + 1) * sizeof(int32_t))
+    coder.small_memo = <uint8_t*> carve(search, memo_bytes(1, search.n_times))
+    coder.values = <vfloat*> carve(search, round_up(times, 8) * TILE_VECTORS * VECTOR_BYTES)
     coder.last_rows = carve(search, TILE_GENES * times * sizeof(double))
-    coder.gaps = <int32_t*> carve(search, (TILE_GENES * times + 8) * sizeof(int32_t))
 
 
 cdef inline Py_ssize_t tile_bytes(Py_ssize_t n_times) noexcept nogil:
@@ -52,22 +61,36 @@ cdef inline Py_ssize_t tile_bytes(Py_ssize_t n_times) noexcept nogil:
     )
 
 
-cdef inline Tile tile_at(char* memory, Py_ssize_t n_pairs) noexcept nogil:
-    cdef vpair* pairs = <vpair*> (memory + TILE_VECTORS * VECTOR_BYTES)
-    return Tile(<vfloat*> memory, pairs, <uint64_t*> (pairs + n_pairs * TILE_VECTORS))
+cdef inline Py_ssize_t memo_bytes(Py_ssize_t n_rows, Py_ssize_t n_times) noexcept nogil:
+    cdef Py_ssize_t n_tiles = round_up(n_rows, TILE_GENES) // TILE_GENES
+    return CACHE_LINE + round_up(4 * n_times, CACHE_LINE) + n_tiles * tile_bytes(n_times)
 
 
-cdef inline void code_tile(
-    Coder* coder, const floating* rows, Py_ssize_t n_left, Tile tile
-) noexcept nogil:
-    """Code the next of ``n_left`` rows."""
+cdef inline void open_memo(Coder* coder, uint8_t* memo) noexcept nogil:
+    """Keep the codes in ``memo``, or keep none if it is NULL."""
+    coder.stride = tile_bytes(coder.n_times) if memo else 0
+    memo = memo if memo else coder.small_memo
+    coder.is_written, memo[0] = memo[0], True
+    memo += CACHE_LINE - <uintptr_t> memo % CACHE_LINE
+    coder.reference, coder.cursor = <float*> memo, memo + round_up(4 * coder.n_times, CACHE_LINE)
+
+
+cdef inline void next_tile(Coder* coder, const floating* rows, Py_ssize_t n_left) noexcept nogil:
+    """Code the next of ``n_left`` rows unless that is done, and list their gaps."""
     cdef vfloat[TILE_VECTORS] totals
-    load_tile(coder, rows, n_left)
-    sum_tile(coder, totals)
-    tile.missing[0] = nan_lanes(totals[0] + totals[1])
-    if tile.missing[0]:
-        mark_gaps(coder, tile, totals)
-    round_tile(coder, totals, tile)
+    cdef vpair* pairs = <vpair*> (coder.cursor + TILE_VECTORS * VECTOR_BYTES)
+    cdef Tile tile = Tile(
+        <vfloat*> coder.cursor, pairs, <uint64_t*> (pairs + coder.n_pairs * TILE_VECTORS)
+    )
+    coder.tile, coder.cursor = tile, coder.cursor + coder.stride
+    if not coder.is_written:
+        load_tile(coder, rows, n_left)
+        sum_tile(coder, totals)
+        tile.missing[0] = nan_lanes(totals[0] + totals[1])
+        if tile.missing[0]:
+            mark_gaps(coder, tile, totals)
+        round_tile(coder, totals, tile)
+    list_gaps(coder, tile)
 
 
 cdef inline vfloat load_floats(const floating* values) noexcept nogil:
@@ -154,7 +177,7 @@ cdef inline void round_tile(const Coder* coder, const vfloat* totals, Tile tile)
     cdef const float* reference = coder.reference
     cdef vpair* pairs = tile.pairs
     cdef vfloat part
-    cdef Py_ssize_t c, pair, i, n_pairs = coder.n_pairs
+    cdef Py_ssize_t c, pair, i, _, n_pairs = coder.n_pairs
     for c in range(TILE_VECTORS):
         part = if_less(floats(1e-25), totals[c], totals[c], floats(NAN))
         scales[c] = floats(1) / if_less(part, floats(1e37), part, floats(NAN))
@@ -170,7 +193,7 @@ cdef inline void round_tile(const Coder* coder, const vfloat* totals, Tile tile)
         scales[c] = floats(LENGTH) / root(squares[0][c] + squares[1][c])
         tile.scales[c] = scales[c]
     values = coder.values
-    for pair in range(n_pairs):
+    for _ in range(n_pairs):
         for c in range(TILE_VECTORS):
             pairs[c] = pair_up(values[c] * scales[c], values[TILE_VECTORS + c] * scales[c])
         pairs += TILE_VECTORS

@@ -86,7 +86,9 @@ class Epochs:
         size = partial(_kernels.kohonen.memo_size, n_times=rows.n_times)
         fits = size(rows.n_rows) + _BYTES_FOR_LABELS * rows.n_rows < rows.spare_bytes
         spans = self.spans if fits else []
-        self.memos = {span.start: np.zeros(size(span.stop - span.start), np.uint8) for span in spans}
+        self.memos = {
+            span.start: np.zeros(size(span.stop - span.start), np.uint8) for span in spans
+        }
 
     def run(self, centers: FloatArray, *, misfit: bool = False) -> Tally:
         """Return what `tally` would, to rounding."""

@@ -33,6 +33,7 @@ from infotide.cluster._training import Trainer, as_centers
 from infotide.divergence import pairwise_divergence
 
 MAX_CLUSTERS = 65_536
+MAX_TIMES = 1_000_000
 
 
 class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -136,7 +137,7 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         ValueError
             If a value is negative or infinite, or there are fewer distinct profiles than clusters.
         """
-        rows = Rows(X, weights=sample_weight)
+        rows = _check_rows(X, sample_weight)
         if rows.n_times < 2:
             raise ValueError("X has 1 feature(s), and a profile needs two time points or more.")
         n_clusters = check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
@@ -220,7 +221,7 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     def _check(self, X: Any, weights: ArrayLike | None = None) -> tuple[Rows, FloatArray]:
         """Return new data and the centres, both fit to be trusted by the kernels."""
         check_is_fitted(self, "cluster_centers_")
-        rows = Rows(X, weights=weights)
+        rows = _check_rows(X, weights)
         validate_data(self, X, skip_check_array=True, reset=False)
         centers = _check_centers(self.cluster_centers_, "cluster_centers_", rows.n_times)
         return rows, centers
@@ -250,6 +251,16 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     def _reporter(self) -> Callable[[FloatArray], object] | None:
         callback, rounds = self.callback, count(1)
         return callback and (lambda centers: callback(next(rounds), centers.copy()))
+
+
+def _check_rows(X: Any, weights: ArrayLike | None) -> Rows:
+    rows = Rows(X, weights=weights)
+    if rows.n_times > MAX_TIMES:
+        raise ValueError(
+            f"X has {rows.n_times:,} columns, and the limit is {MAX_TIMES:,}. Check that rows are "
+            "genes and columns are samples."
+        )
+    return rows
 
 
 def _check_centers(values: Any, name: str, n_times: int) -> FloatArray:
