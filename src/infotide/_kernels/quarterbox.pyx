@@ -265,7 +265,7 @@ cdef class Columns:
         cdef Column sample
         cdef Py_ssize_t i
         take(&arena, n_columns * sizeof(Column))
-        for i in range(n_columns):
+        for _ in range(n_columns):
             place_column(&sample, &arena, n_rows)
         self.memory = allocate(&arena)
         self.n_rows, self.columns = n_rows, <Column*>take(&arena, n_columns * sizeof(Column))
