@@ -1,7 +1,9 @@
 import json
+import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -26,6 +28,13 @@ def test_the_command_writes_what_python_writes(run, tmp_path):
     result.edit([[0, 1]], [3]).write("b")
     for name in ["run.json", *json.loads((tmp_path / "a/run.json").read_text())["files"]]:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes(), name
+
+
+def test_a_trusted_scale_is_taken_with_a_note(run):
+    write_table(np.log2(simulate(300, kind="abundances")[0] + 1), "small.tsv")
+    line = "analyze small.tsv --scale linear -k 2 --figures none -o out"
+    assert "--trust-scale" in run(line).stderr
+    assert "although the values" in run(f"{line} --trust-scale").stdout
 
 
 def test_the_demo(run, tmp_path):
@@ -61,18 +70,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_posters_data(run, data_dir):
-    options = [
-        "--scale",
-        "log2",
-        "--columns",
-        "alpha_*",
-        "-k",
-        "16",
-        "-o",
-        "out",
-        "--figures",
-        "none",
-    ]
+    options = shlex.split("--scale log2 --columns alpha_* -k 16 -o out --figures none")
     sets = ["--gene-sets", str(data_dir / "yeast-go/go-slim.gmt")]
     assert run(["analyze", str(data_dir / "eisen/eisen.tsv"), *options, *sets]).exit_code == 0
     genes = pd.read_csv("out/genes.tsv", sep="\t", index_col=0)

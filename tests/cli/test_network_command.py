@@ -51,6 +51,14 @@ def test_a_lag_from_listed_regulators(run, tmp_path):
     assert set(edges.source) <= {"TF1", "g3"}
 
 
+def test_samples_in_rows_are_refused_until_transposed(data_dir, tmp_path):
+    table = data_dir / "networks/syntren-expression.tsv"
+    arguments = ["network", str(table), "--scale", "linear", "-o", str(tmp_path / "out")]
+    assert "--transpose" in CliRunner().invoke(main, arguments).stderr
+    assert "taken as independent" in CliRunner().invoke(main, [*arguments, "--transpose"]).output
+    assert read(tmp_path, "genes.tsv")["gene"].tolist()[:2] == ["CDC11", "SWI4"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"), [(["--lag", 1], "--times"), (["--columns", "GSM410[0-4]"], "too few")]
 )

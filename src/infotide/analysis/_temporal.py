@@ -109,7 +109,7 @@ def _fit_course(
     if mi and len(mi.outlier_samples_):
         notes.append(f"Samples unlike their neighbours in time: {list_some(mi.outlier_samples_)}.")
     try:
-        patterns = TemporalPatterns(period).fit(values, times=times)
+        patterns = TemporalPatterns(period, n_jobs=model.n_jobs).fit(values, times=times)
     except ValueError as error:
         notes.append(f"No patterns. {error}")
     return Course(values, times, rows, mi, patterns, period, notes)

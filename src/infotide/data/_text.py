@@ -74,14 +74,15 @@ def read_text(path: Path, sheet: str | None = None) -> tuple[str, list[str]]:
 
 def _read_sheet(path: Path, sheet: str | None) -> tuple[str, list[str]]:
     with pd.ExcelFile(path, engine="calamine") as workbook:
-        names = workbook.sheet_names
+        if not (names := workbook.sheet_names):
+            raise OSError("it has no sheets")
         listed = list_some(names, 12)
         if sheet is not None and sheet not in names:
             raise ValueError(f"there is no sheet {sheet!r}. Give --sheet one of {listed}.")
         parse = partial(pd.read_excel, workbook, header=None, dtype=object, na_filter=False)
         # A cover sheet has no two rows of several cells.
         tables = (n for n in names if (parse(n, nrows=200).ne("").sum(axis=1) > 1).sum() > 1)
-        name = sheet or (next(tables, names[0]) if len(names) > 1 else 0)
+        name = sheet or (next(tables, names[0]) if len(names) > 1 else names[0])
         cells = parse(name)
     notes = [f"Read sheet {name!r} of {listed}; --sheet chooses."] if len(names) > 1 else []
     return cells.to_csv(sep="\t", header=False, index=False), notes
