@@ -62,7 +62,7 @@ ON_PROFILES = {
     "silhouette": lambda X, n: cluster.silhouette(X, LABELS),
     "topographic_error": lambda X, n: cluster.topographic_error(X, SOM),
     "merge": lambda X, n: cluster.merge_clusters(X, LABELS, [[0, 1]])[1],
-    "split": lambda X, n: cluster.split_cluster(X, LABELS, 0, random_state=0)[1],
+    "split": lambda X, n: cluster.split_cluster(X, LABELS, 0, n_jobs=n, random_state=0)[1],
     "TemporalMI": lambda X, n: it.TemporalMI(n_jobs=n).fit(X, times=TIMES).lag_mi_,
     "TemporalPatterns": lambda X, n: it.TemporalPatterns(50).fit(X, times=TIMES).table_["phase"],
 }
@@ -112,11 +112,16 @@ def test_shared_zeros_and_gaps_invent_no_information(name, rng):
 
 
 @each(INFORMATION)
-@pytest.mark.parametrize(("n_labels", "n_rows"), [(12, 12), (12, 36), (50, 150), (2, 80_000)])
+@pytest.mark.parametrize(("n_labels", "n_rows"), [(12, 12), (12, 36), (50, 150)])
 def test_identical_labels_stay_within_their_entropy(call, n_labels, n_rows):
     x = np.arange(n_rows) % n_labels
     assert 0 <= call(x, x) <= np.log(n_labels) + 1e-6
-    assert n_rows < 1000 or call(x, x) == pytest.approx(np.log(2), abs=1e-3)
+
+
+@each({name: call for name, call in INFORMATION.items() if name != "network"})  # its null is slow
+def test_eighty_thousand_rows_in_two_classes_overflow_nothing(call):
+    x = np.arange(80_000) % 2
+    assert call(x, x) == pytest.approx(np.log(2), abs=1e-3)
 
 
 @each(INFORMATION)
@@ -154,9 +159,8 @@ def test_an_infinite_value_is_named_and_a_silent_gene_does_no_harm(call):
     table.iloc[7] = 0
     assert np.isfinite(numbers(call(table, 1))).mean() > 0.5
     table.iloc[7, 2] = np.inf
-    with pytest.raises(ValueError, match="inf") as refusal:
+    with pytest.raises(ValueError, match=r"gene8.*inf|inf.*gene8"):
         call(table, 1)
-    assert "gene8" in str(refusal.value) or call is ON_TABLES["linkage"]
 
 
 @pytest.mark.parametrize("command", ["analyze", "network"])

@@ -95,7 +95,7 @@ class Clustering:
                     f"There is no cluster {number} to split. The last is {self.labels.max()}."
                 )
             labels, centers = cluster.split_cluster(
-                self.profiles, labels, labels[members[0]], random_state=self.seed
+                self.profiles, labels, labels[members[0]], **self._run
             )
         return replace(self, labels=labels, centers=_labelled(centers, self.profiles), model=None)
 
