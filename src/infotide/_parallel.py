@@ -7,7 +7,7 @@ threads never changes a result. Plain threads, unlike OpenMP, survive a fork.
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
@@ -111,7 +111,9 @@ def _run_wave(
         drain()
     finally:
         pending.clear()
-        wait([helper for helper in helpers if not helper.cancel()])
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
     if errors:
         raise errors[min(errors)]  # the one that a single thread would have met
     return [results[index] for index in range(len(chunks))]
