@@ -31,6 +31,8 @@ from infotide._kernels.tiles cimport (
     time_of,
 )
 
+import numpy as np
+
 cdef enum:  # outcomes
     DONE = 0
     INVALID_ROW = -1
@@ -280,8 +282,15 @@ cdef Py_ssize_t run_epoch(
 
 
 def memo_size(Py_ssize_t n_rows, Py_ssize_t n_times):
-    """Return the bytes in which `assign` can keep the codes of so many rows."""
+    """Return the bytes that `new_memo` takes."""
     return memo_bytes(n_rows, n_times)
+
+
+def new_memo(Py_ssize_t n_rows, Py_ssize_t n_times):
+    """Return a place for `assign` to keep the codes of so many rows."""
+    memo = np.empty(memo_bytes(n_rows, n_times), np.uint8)
+    memo[0] = False
+    return memo
 
 
 def assign(
@@ -295,8 +304,8 @@ def assign(
     By node, ``sums`` receives the weighted profiles: first their observed parts, then their filled
     gaps. If the epoch ``resumes`` from ``labels``, the first is the change since those labels.
     ``errors`` gains the weighted divergences, and ``largest`` and ``farthest`` keep the divergence
-    and the profile of the gene that fits worst. A ``memo`` starts as zeros, and speeds up later
-    calls on the same rows. All arrays but ``X`` and ``centers`` may be None.
+    and the profile of the gene that fits worst. A ``memo`` speeds up later calls on the same rows.
+    All arrays but ``X`` and ``centers`` may be None.
     """
     cdef Epoch epoch = Epoch(NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, resumes)
     cdef Py_ssize_t n_done

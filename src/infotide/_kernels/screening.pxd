@@ -61,13 +61,13 @@ cdef inline void fix_centers(Screen* screen, Coder* coder, Search* search) noexc
     """Round the centres about the genes' reference, or about a new one if it no longer suits."""
     cdef Py_ssize_t t
     cdef double spread = measure_depths(screen, search), rest = 1
-    for t in range(search.n_times):
+    for t in range(search.n_times if coder.is_written else 0):
         rest -= coder.reference[t]
     # Falling short of the mean by the centres' spread keeps both factors shortest.
     coder.is_written &= 0.5 * spread < rest < 2 * spread
     if not coder.is_written:
-        for t in range(search.n_times):
-            coder.reference[t] = (1 - spread) * screen.mean[t]
+        for t in range(search.padded_times):
+            coder.reference[t] = (1 - spread) * screen.mean[t] if t < search.n_times else 0
     lift_depths(screen, search, coder.reference)
     round_centers(screen, search)
 

@@ -83,11 +83,11 @@ class Epochs:
         self.labels = np.empty(rows.n_rows, np.int32) if remembers else None
         self.observed: FloatArray | None = None
 
-        size = partial(_kernels.kohonen.memo_size, n_times=rows.n_times)
-        fits = size(rows.n_rows) + _BYTES_FOR_LABELS * rows.n_rows < rows.spare_bytes
-        spans = self.spans if fits else []
+        kernel = _kernels.kohonen
+        n_bytes = kernel.memo_size(rows.n_rows, rows.n_times) + _BYTES_FOR_LABELS * rows.n_rows
         self.memos = {
-            span.start: np.zeros(size(span.stop - span.start), np.uint8) for span in spans
+            span.start: kernel.new_memo(span.stop - span.start, rows.n_times)
+            for span in (self.spans if n_bytes < rows.spare_bytes else [])
         }
 
     def run(self, centers: FloatArray, *, misfit: bool = False) -> Tally:
@@ -117,7 +117,7 @@ def _spans(rows: Rows, n_nodes: int, misfit: bool = False) -> list[slice]:
         raise ValueError(f"{rows.name} has 0 sample(s). Give at least one gene.")
     ns_per_row = 7 + rows.n_times * (0.2 + 2 * misfit + 0.013 * max(n_nodes, 8))
     # Enough rows in a chunk to repay its own copy of the centres, yet few enough for Ctrl-C.
-    fewest = min(2000 + 32 * n_nodes, max(rows.n_rows // 2, 1), int(1e8 / ns_per_row) + 1)
+    fewest = min(8192, max(rows.n_rows // 2, 1), int(1e8 / ns_per_row) + 1)
     return rows.spans(ns_per_row, fewest)
 
 
