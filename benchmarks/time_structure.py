@@ -1,6 +1,6 @@
 """Accuracy and speed of the period finder and the pattern calls, on simulated courses.
 
-Run as ``python -m benchmarks.time_structure [periods] [nulls] [fdr] [speed]``.
+Run as ``python -m benchmarks.time_structure [periods] [fresh] [nulls] [fdr] [speed]``.
 """
 
 import sys
@@ -65,6 +65,11 @@ def periods(seeds=range(5000, 5200)):
         print(table.groupby(groups).agg(how).round(3).to_string())
 
 
+def fresh():
+    """The same on seeds that had no part in setting the thresholds."""
+    periods(range(20_000, 20_300))
+
+
 def nulls(seeds=range(6000, 6060)):
     for name, simulator in SIMULATORS.items():
         for kind in simulator.APERIODIC_KINDS:
@@ -90,6 +95,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {"periods": periods, "nulls": nulls, "fdr": fdr, "speed": speed}
+    parts = {"periods": periods, "fresh": fresh, "nulls": nulls, "fdr": fdr, "speed": speed}
     for name in sys.argv[1:] or parts:
         parts[name]()
