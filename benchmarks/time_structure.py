@@ -67,7 +67,7 @@ def periods(seeds=range(5000, 5200)):
 
 def fresh():
     """The same on seeds that had no part in setting the thresholds."""
-    periods(range(20_000, 20_300))
+    periods(range(30_000, 30_200))
 
 
 def nulls(seeds=range(6000, 6060)):

@@ -38,7 +38,7 @@ def drifts(clock: Floats) -> list[Floats]:
     return [
         whitener_of(contrasts @ np.hstack([np.tril(size * kept), np.eye(len(clock))]))
         for kept in (memory ** abs(elapsed) * sizes for memory in (0.4, 0.7, 0.9, 1.0))
-        for size in (0.3, 1.0, 3.0)
+        for size in (0.3, 1.0, 3.0, 15.0)
     ]
 
 

@@ -29,7 +29,6 @@ _MIN_STEPS_PER_CYCLE = 2.4
 _MIN_EVIDENCE = 20.0
 _ARTEFACTS = 1.5  # the dispersion from which the arrays are taken to have some
 _SHORT_COURSE = 15  # times, under which skewed noise passes for a cycle more easily
-_MIN_EVIDENCE_OF_SLOWER = 15.0
 _MIN_WAVE_EVIDENCE = 4.0
 _SPIKE = 1.5  # in a gene's standard deviations
 _N_GROUPS = 200
@@ -57,8 +56,9 @@ def find_period(logs: Floats, times: Floats, rng: np.random.Generator | None = N
         return Period(None, None, _too_little(len(logs), n_times), searched=False)
     deviations = logs - observed_mean(logs, axis=1)
     # A whole array's shift is seldom the genes' doing, and it would hide a cycle in a few.
-    shifts = observed_mean(deviations, axis=0)
-    times, mean, profiles = _by_time(times, shifts[0], deviations - shifts)
+    # The median leaves flat genes flat, where the mean would give them all one false shape.
+    shifts = pd.DataFrame(deviations).median().to_numpy()
+    times, mean, profiles = _by_time(times, observed_mean(deviations, 0)[0], deviations - shifts)
 
     span = float(times[-1] - times[0])
     clock = (times - times[0]) / span
@@ -94,7 +94,9 @@ def _from_covariance(
     bands = [counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04] for overtone in (2, 3)]
     if harmonics := [Harmonics(clock, band) for band in bands if band.max(initial=0) > MIN_CYCLES]:
         slower = best_cycle(view, np.hstack([background, cycle.pair]), harmonics, genes)
-        cycle = slower if slower.evidence >= _MIN_EVIDENCE_OF_SLOWER else cycle
+        # Few candidates need less evidence, and less again where single genes add none.
+        if slower.evidence >= _MIN_EVIDENCE * (0.75 if slower.dispersion < _ARTEFACTS else 0.5):
+            cycle = slower
 
     near = Harmonics(clock, cycle.n_cycles + np.linspace(-0.3, 0.3, 121))
     filters = near.filters(cycle.whitener)
@@ -126,15 +128,15 @@ def _too_little(n_genes: int, n_times: int) -> str:
     return f"{cause} Give the period if you know it."
 
 
-def _by_time(times: Floats, shifts: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the distinct times, and the mean at each of the shifts and of each gene."""
+def _by_time(times: Floats, mean: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the distinct times, and the average at each of the ``mean`` and of each gene."""
     seen = ~np.isnan(deviations).all(axis=0)
     distinct, slot = np.unique(times[seen], return_inverse=True)
     slot = slot * _MAX_TIMES // max(len(distinct), _MAX_TIMES)
-    means = pd.DataFrame(np.vstack([times, shifts, deviations]).T[seen]).groupby(slot).mean()
-    times, shifts, genes = means[0].to_numpy(), means[1].to_numpy(), means.to_numpy().T[2:]
+    means = pd.DataFrame(np.vstack([times, mean, deviations]).T[seen]).groupby(slot).mean()
+    times, mean, genes = means[0].to_numpy(), means[1].to_numpy(), means.to_numpy().T[2:]
     # Gaps count as zero, so dividing restores the covariances between different times.
-    return times, shifts, np.nan_to_num(genes) / (~np.isnan(genes)).mean(axis=0)
+    return times, mean, np.nan_to_num(genes) / (~np.isnan(genes)).mean(axis=0)
 
 
 def _tame_spikes(profiles: Floats) -> Floats:
