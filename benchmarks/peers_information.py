@@ -169,7 +169,7 @@ def sweep_cell(kind, n_rows, n_columns, n_peer_columns):
 
 
 # Rows, columns, and the columns that the peer is timed on.
-_SHAPES = [(12, 400, 200), (50, 300, 100), (200, 100, 40), (2_500, 20, 12), (60_000, 8, 4)]
+_SHAPES = [(12, 400, 200), (50, 300, 100), (200, 100, 40), (2_500, 20, 12), (60_000, 8, 3)]
 _ANY_SHAPE = ["independent", "thin rings", "counts", "70% zeros", "5% missing", "grid method"]
 _CELLS = [(kind, shape) for shape in _SHAPES for kind in _ANY_SHAPE]
 _CELLS += [(kind, shape) for shape in _SHAPES[2::2] for kind in KINDS if kind not in _ANY_SHAPE]
