@@ -26,5 +26,8 @@
     for (int i = 0; i < 2; i++) u.rounded[i] = _mm256_cvtps_epi32(u.half[i]); \
     u.whole; })
 
+#undef _mm512_madd_epi16 /* whose alias there takes the wrong arguments */
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 #define __AVX512F__ 1
 #endif
