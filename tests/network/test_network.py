@@ -126,6 +126,12 @@ def test_unrelated_on_off_genes_give_no_edges(rng):
     assert it.MINetwork(fdr=0.05).fit(rng.random((600, 20)) < 0.2).edges_.empty
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_deep_in_the_tail_gives_no_edges(seed):
+    values = np.random.default_rng(seed).normal(size=(900, 200))
+    assert it.MINetwork(fdr=0.05, random_state=seed).fit(values).edges_.empty
+
+
 def test_rare_genes_get_their_own_null(rng):
     values = rng.normal(size=(160, 100))
     values[:80] *= rng.random((80, 100)) < 0.05

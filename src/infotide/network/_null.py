@@ -75,6 +75,7 @@ def simulate_null(
         for i, genes in enumerate(real):
             nats = unclipped_statistics(genes, fakes, n_jobs)
             table[:, i, j] = [_upper_tail(draws[~np.isnan(draws)], n_samples) for draws in nats]
+    table[0] = np.maximum(table[0], _rare_descents(n_samples))
     p_values = table / _SHARES[:, None, None, None]
     return np.searchsorted(-P_VALUES[1:], -p_values, side="right").astype(np.int16)
 
@@ -127,6 +128,22 @@ def _level_of(nats: FloatArray, n_samples: int) -> NDArray[np.int32]:
     return np.sqrt(rung, out=rung).astype(np.int32)
 
 
+def _level_floors(n_samples: int) -> FloatArray:
+    """The least information on each level of the ladder."""
+    return ((np.arange(_N_LEVELS) / _LEVELS_PER_UNIT) ** 2 - 0.5) / n_samples
+
+
+def _rare_descents(n_samples: int) -> FloatArray:
+    """The least share of the estimate's null at each level or above.
+
+    A few unrelated pairs in 100,000 seem to vary enough for a deep descent, and then gather the
+    noise of all its boxes. That is too rare for the draws to show, and far wider than the rest.
+    The constants cover millions of draws at each of seven lengths from 18 to 1,000.
+    """
+    in_noise_units = _level_floors(n_samples) * math.sqrt(n_samples)
+    return 5e-5 * np.exp(-np.maximum(in_noise_units - 3, 0) / 0.6)
+
+
 def _upper_tail(nats: FloatArray, n_samples: int) -> FloatArray:
     """The share of the null at each level or above, with an exponential tail past the draws."""
     if len(nats) <= _TAIL_DRAWS:
@@ -135,8 +152,7 @@ def _upper_tail(nats: FloatArray, n_samples: int) -> FloatArray:
     top = np.sort(nats)[-_TAIL_DRAWS - 1 :]
     # No tail falls faster than a likelihood ratio's, exp(-n nats).
     scale = max(np.mean(top[1:] - top[0]), 1 / n_samples)
-    floors = ((np.arange(_N_LEVELS) / _LEVELS_PER_UNIT) ** 2 - 0.5) / n_samples
-    fitted = (_TAIL_DRAWS + 1) * np.exp(-np.maximum(floors - top[0], 0) / scale)
+    fitted = (_TAIL_DRAWS + 1) * np.exp(-np.maximum(_level_floors(n_samples) - top[0], 0) / scale)
     return np.maximum(at_least + (at_least > 0), fitted) / (len(nats) + 1)
 
 
