@@ -94,8 +94,8 @@ def _from_covariance(
     bands = [counts[abs(counts * overtone / cycle.n_cycles - 1) < 0.04] for overtone in (2, 3)]
     if harmonics := [Harmonics(clock, band) for band in bands if band.max(initial=0) > MIN_CYCLES]:
         slower = best_cycle(view, np.hstack([background, cycle.pair]), harmonics, genes)
-        # Few candidates need less evidence, and less again where single genes add none.
-        if slower.evidence >= _MIN_EVIDENCE * (0.75 if slower.dispersion < _ARTEFACTS else 0.5):
+        # Few candidates need less evidence, and the overtone itself raises the misfit.
+        if slower.evidence >= 0.75 * _MIN_EVIDENCE / slower.dispersion**0.25:
             cycle = slower
 
     near = Harmonics(clock, cycle.n_cycles + np.linspace(-0.3, 0.3, 121))
