@@ -8,16 +8,21 @@ from infotide import TemporalMI, TemporalPatterns
 
 
 class Fit:
-    params = ([TemporalMI, TemporalPatterns], [(2_500, 18), (60_000, 36), (5_000, 200)])
-    param_names = ["estimator", "shape"]
+    params = (
+        [TemporalMI, TemporalPatterns],
+        [(100, 8), (2_500, 18), (60_000, 36), (600_000, 18), (2_000, 200)],
+        [0, 0.05],
+    )
+    param_names = ["estimator", "shape", "missing"]
 
-    def setup(self, estimator, shape):
+    def setup(self, estimator, shape, missing):
         self.X, self.times = cycling_course(*shape)
+        self.X[np.random.default_rng(0).random(shape) < missing] = np.nan
 
-    def time_fit(self, estimator, shape):
+    def time_fit(self, estimator, shape, missing):
         estimator().fit(self.X, times=self.times)
 
-    def peakmem_fit(self, estimator, shape):
+    def peakmem_fit(self, estimator, shape, missing):
         estimator().fit(self.X, times=self.times)
 
 

@@ -86,7 +86,7 @@ def fdr(seeds=range(100, 120)):
 
 
 def speed():
-    for shape in [(2_500, 18), (60_000, 36)]:
+    for shape in [(2_500, 18), (60_000, 36), (600_000, 36)]:
         X, times = courses.cycling_course(*shape)
         fits = {
             E.__name__: partial(E().fit, X, times=times) for E in (TemporalMI, TemporalPatterns)
