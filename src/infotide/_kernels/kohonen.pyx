@@ -11,15 +11,16 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from infotide._kernels.arena cimport Arena, take
 from infotide._kernels.moving cimport (
-    Moving, free_centers, lay_out_moving, nearest_moving, store_moving,
+    Moving, free_centers, place_moving, nearest_moving, store_moving,
 )
 from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE, Status
 from infotide._kernels.screening cimport (
-    Screen, fix_centers, lay_out_screen, screen_tile, settle_in_tile,
+    Screen, fix_centers, place_screen, screen_tile, settle_in_tile,
 )
 from infotide._kernels.search cimport (
-    UNSURE, Gene, Search, carve, center_of, close_search, divergence, fill_gaps, open_search,
+    UNSURE, Gene, Search, center_of, close_search, divergence, fill_gaps, open_search,
     read_gene, unpad,
 )
 from infotide._kernels.simd cimport (
@@ -27,7 +28,7 @@ from infotide._kernels.simd cimport (
     prefetch, store_integers, vdouble, vfloat,
 )
 from infotide._kernels.tiles cimport (
-    TILE_GENES, TILE_VECTORS, Coder, gene_of, lay_out_coder, memo_bytes, next_tile, open_memo,
+    TILE_GENES, TILE_VECTORS, Coder, gene_of, place_coder, memo_bytes, next_tile, open_memo,
     time_of,
 )
 
@@ -72,7 +73,7 @@ cdef int present(
     cdef Search search
     cdef Moving moving
     cdef Status status
-    if not open_search(&search, centers, n_nodes, n_times, lay_out_moving, &moving):
+    if not open_search(&search, centers, n_nodes, n_times, place_moving, &moving):
         return NO_MEMORY
     free_centers(&moving, &search)
     for i in range(n_steps):
@@ -141,12 +142,12 @@ cdef struct Workspace:
     double* filled  # likewise, at the gaps
 
 
-cdef void lay_out_workspace(void* opaque, Search* search) noexcept nogil:
+cdef void place_workspace(void* opaque, Arena* arena, const Search* search) noexcept nogil:
     cdef Workspace* work = <Workspace*> opaque
-    lay_out_screen(&work.screen, search)
-    lay_out_coder(&work.coder, search)
-    work.sums = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
-    work.filled = <double*> carve(search, search.n_nodes * search.padded_times * sizeof(double))
+    place_screen(&work.screen, arena, search)
+    place_coder(&work.coder, arena, search)
+    work.sums = <double*> take(arena, search.n_nodes * search.padded_times * sizeof(double))
+    work.filled = <double*> take(arena, search.n_nodes * search.padded_times * sizeof(double))
 
 
 cdef inline void add_gene(const Search* search, double* sums, double weight) noexcept nogil:
@@ -267,7 +268,7 @@ cdef Py_ssize_t run_epoch(
     """Return the first invalid row, or ``n_rows``, or NO_MEMORY."""
     cdef Search search
     cdef Workspace work
-    if not open_search(&search, centers, n_nodes, n_times, lay_out_workspace, &work):
+    if not open_search(&search, centers, n_nodes, n_times, place_workspace, &work):
         return NO_MEMORY
     open_memo(&work.coder, epoch.memo)
     fix_centers(&work.screen, &work.coder, &search)

@@ -10,7 +10,8 @@ from libc.float cimport FLT_EPSILON
 from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
-from infotide._kernels.search cimport Search, carve, settle
+from infotide._kernels.arena cimport Arena, take
+from infotide._kernels.search cimport Search, settle
 from infotide._kernels.simd cimport (
     FLOAT_LANES, VECTOR_BYTES, count_bits, floats, lane, lane_min, lane_sums, lanes_at_most, log,
     lowest_bit, narrow, round_up, smaller, vdouble, vfloat,
@@ -26,15 +27,15 @@ cdef struct Moving:
     vfloat* costs
 
 
-cdef inline void lay_out_moving(void* screen, Search* search) noexcept nogil:
+cdef inline void place_moving(void* screen, Arena* arena, const Search* search) noexcept nogil:
     cdef Moving* moving = <Moving*> screen
     moving.n_vectors = round_up(search.n_nodes, FLOAT_LANES) // FLOAT_LANES
     moving.row = search.padded_times // FLOAT_LANES
-    moving.centers = <vfloat*> carve(search, moving.n_vectors * search.padded_times * VECTOR_BYTES)
-    moving.depths = <vfloat*> carve(search, moving.n_vectors * search.padded_times * VECTOR_BYTES)
-    moving.values = <vfloat*> carve(search, moving.row * VECTOR_BYTES)
-    moving.observed = <vfloat*> carve(search, moving.row * VECTOR_BYTES)
-    moving.costs = <vfloat*> carve(search, moving.n_vectors * VECTOR_BYTES)
+    moving.centers = <vfloat*> take(arena, moving.n_vectors * search.padded_times * VECTOR_BYTES)
+    moving.depths = <vfloat*> take(arena, moving.n_vectors * search.padded_times * VECTOR_BYTES)
+    moving.values = <vfloat*> take(arena, moving.row * VECTOR_BYTES)
+    moving.observed = <vfloat*> take(arena, moving.row * VECTOR_BYTES)
+    moving.costs = <vfloat*> take(arena, moving.n_vectors * VECTOR_BYTES)
 
 
 cdef inline void store_moving(

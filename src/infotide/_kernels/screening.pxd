@@ -13,8 +13,9 @@ observed mass), which rescales the centre.
 from libc.float cimport FLT_EPSILON
 from libc.math cimport INFINITY, M_SQRT1_2, M_SQRT2, fabs, sqrt
 
+from infotide._kernels.arena cimport Arena, take
 from infotide._kernels.search cimport (
-    UNSURE, Search, carve, center_of, dot, logs_of, settle, take_logs,
+    UNSURE, Search, center_of, dot, logs_of, settle, take_logs,
 )
 from infotide._kernels.simd cimport (
     FLOAT_LANES, VECTOR_BYTES, add_products, coarse, coarsen, floats, if_less, lane, lane_min,
@@ -43,16 +44,16 @@ cdef struct Screen:
     vfloat limits[TILE_VECTORS]  # no node that costs more can be the nearest; NaN rules out none
 
 
-cdef inline void lay_out_screen(Screen* screen, Search* search) noexcept nogil:
+cdef inline void place_screen(Screen* screen, Arena* arena, const Search* search) noexcept nogil:
     cdef Py_ssize_t times = search.padded_times, nodes = round_up(search.n_nodes, FLOAT_LANES)
     screen.n_nodes, screen.n_node_vectors = search.n_nodes, nodes // FLOAT_LANES
-    screen.mean = <double*> carve(search, 2 * times * sizeof(double))
-    screen.exact_depths = <double*> carve(search, search.n_nodes * times * sizeof(double))
-    screen.depths = <coarse*> carve(search, nodes * times * sizeof(coarse))
-    screen.centers = <vfloat*> carve(search, nodes * times * sizeof(float))
-    screen.ballots = <float*> carve(search, nodes * sizeof(float))
-    screen.costs = <vfloat*> carve(search, nodes * TILE_VECTORS * VECTOR_BYTES)
-    screen.shifts = <vfloat*> carve(search, nodes * TILE_VECTORS * VECTOR_BYTES)
+    screen.mean = <double*> take(arena, 2 * times * sizeof(double))
+    screen.exact_depths = <double*> take(arena, search.n_nodes * times * sizeof(double))
+    screen.depths = <coarse*> take(arena, nodes * times * sizeof(coarse))
+    screen.centers = <vfloat*> take(arena, nodes * times * sizeof(float))
+    screen.ballots = <float*> take(arena, nodes * sizeof(float))
+    screen.costs = <vfloat*> take(arena, nodes * TILE_VECTORS * VECTOR_BYTES)
+    screen.shifts = <vfloat*> take(arena, nodes * TILE_VECTORS * VECTOR_BYTES)
 
 
 # The centres, once for each pass.

@@ -11,6 +11,7 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from infotide._kernels.arena cimport CACHE_LINE, Arena, take
 from infotide._kernels.profiles cimport EMPTY, GAPPED, Status, read_row
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, lane, lane_sum, log, round_up, vdouble,
@@ -18,7 +19,6 @@ from infotide._kernels.simd cimport (
 
 cdef enum:
     UNSURE = -2  # in place of a node, where the screen cannot tell
-    CACHE_LINE = 64
 
 
 cdef struct Gene:
@@ -36,45 +36,39 @@ cdef struct Search:
     Py_ssize_t* close  # the nodes being settled
     Gene gene
     void* memory
-    uintptr_t spare  # the part of the memory that is not yet carved
 
 
-cdef inline void* carve(Search* search, Py_ssize_t n_bytes) noexcept nogil:
-    """Return the next part of the memory, full of zeros."""
-    cdef uintptr_t start = search.spare
-    search.spare += round_up(n_bytes, CACHE_LINE)
-    return <void*> start
+ctypedef void (*Layout)(void* screen, Arena* arena, const Search* search) noexcept nogil
 
 
-ctypedef void (*LayOut)(void* screen, Search* search) noexcept nogil
-
-
-cdef inline void carve_all(Search* search, LayOut lay_out, void* screen) noexcept nogil:
+cdef inline void place_search(Search* search, Arena* arena) noexcept nogil:
     cdef Py_ssize_t padded = search.padded_times
-    search.centers = <double*> carve(search, search.n_nodes * padded * sizeof(double))
-    search.logs = <double*> carve(search, search.n_nodes * padded * sizeof(double))
-    search.close = <Py_ssize_t*> carve(search, search.n_nodes * sizeof(Py_ssize_t))
-    search.gene.values = <double*> carve(search, padded * sizeof(double))
-    search.gene.gaps = <Py_ssize_t*> carve(search, padded * sizeof(Py_ssize_t))
-    lay_out(screen, search)
+    search.centers = <double*> take(arena, search.n_nodes * padded * sizeof(double))
+    search.logs = <double*> take(arena, search.n_nodes * padded * sizeof(double))
+    search.close = <Py_ssize_t*> take(arena, search.n_nodes * sizeof(Py_ssize_t))
+    search.gene.values = <double*> take(arena, padded * sizeof(double))
+    search.gene.gaps = <Py_ssize_t*> take(arena, padded * sizeof(Py_ssize_t))
 
 
 cdef inline bint open_search(
-    Search* search, const double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times, LayOut lay_out,
-    void* screen,
+    Search* search, const double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times,
+    Layout place_screen, void* screen,
 ) noexcept nogil:
     """Copy ``centers``, which are positive and sum to one. Return False if out of memory.
 
-    ``lay_out`` carves the arrays of ``screen``: once to measure them, and once in earnest.
+    The arrays of the search and of its ``screen`` start as zeros.
     """
     search.n_nodes, search.n_times = n_nodes, n_times
-    search.padded_times, search.spare = round_up(n_times, FLOAT_LANES), CACHE_LINE
-    carve_all(search, lay_out, screen)
-    search.memory = calloc(search.spare, 1)
+    search.padded_times = round_up(n_times, FLOAT_LANES)
+    cdef Arena arena = Arena(NULL, 0)
+    place_search(search, &arena)
+    place_screen(screen, &arena, search)
+    search.memory = calloc(arena.n_taken + CACHE_LINE, 1)
     if not search.memory:
         return False
-    search.spare = <uintptr_t> search.memory + -(<uintptr_t> search.memory) % CACHE_LINE
-    carve_all(search, lay_out, screen)
+    arena = Arena(<char*> search.memory + -(<uintptr_t> search.memory) % CACHE_LINE, 0)
+    place_search(search, &arena)
+    place_screen(screen, &arena, search)
     cdef Py_ssize_t node, t
     for node in range(n_nodes):
         for t in range(search.padded_times):

@@ -9,7 +9,8 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from infotide._kernels.search cimport CACHE_LINE, Search, carve
+from infotide._kernels.arena cimport CACHE_LINE, Arena, take
+from infotide._kernels.search cimport Search
 from infotide._kernels.simd cimport (
     FLOAT_LANES, VECTOR_BYTES, floats, if_less, if_nan, lanes_at_most, lowest_bit, narrow, pair_up,
     prefetch, root, round_up, smaller, transpose, vdouble, vfloat, vpair,
@@ -45,13 +46,13 @@ cdef struct Coder:
     void* last_rows  # a copy that can be read past its end
 
 
-cdef inline void lay_out_coder(Coder* coder, Search* search) noexcept nogil:
+cdef inline void place_coder(Coder* coder, Arena* arena, const Search* search) noexcept nogil:
     cdef Py_ssize_t times = search.padded_times
     coder.n_times, coder.n_pairs = search.n_times, (search.n_times + 1) // 2
-    coder.gaps = <int32_t*> carve(search, (TILE_GENES * times + 1) * sizeof(int32_t))
-    coder.small_memo = <uint8_t*> carve(search, memo_bytes(1, search.n_times))
-    coder.values = <vfloat*> carve(search, round_up(times, 8) * TILE_VECTORS * VECTOR_BYTES)
-    coder.last_rows = carve(search, TILE_GENES * times * sizeof(double))
+    coder.gaps = <int32_t*> take(arena, (TILE_GENES * times + 1) * sizeof(int32_t))
+    coder.small_memo = <uint8_t*> take(arena, memo_bytes(1, search.n_times))
+    coder.values = <vfloat*> take(arena, round_up(times, 8) * TILE_VECTORS * VECTOR_BYTES)
+    coder.last_rows = take(arena, TILE_GENES * times * sizeof(double))
 
 
 cdef inline Py_ssize_t tile_bytes(Py_ssize_t n_times) noexcept nogil:
