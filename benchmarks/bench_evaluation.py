@@ -41,7 +41,7 @@ def calls(n_genes, n_times, n_sets):
 class Evaluation:
     params = (
         [name for name in cluster.__all__ if name.islower()],
-        [(2_500, 18, 700), (60_000, 24, 30_000)],
+        [(2_500, 18, 700), (60_000, 24, 3_000), (600_000, 24, 3_000)],
     )
     param_names = ["function", "genes, times, sets"]
 
