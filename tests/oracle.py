@@ -24,6 +24,12 @@ def pairwise(P, Q, metric="kl"):
     return np.where(shapeless, np.nan, terms[metric]().sum(axis=-1))
 
 
+def from_centers(X, centers):
+    """KL divergence, but a centre is rescaled to the observed points by a million at most."""
+    masses = ~np.isnan(X) @ centers.T
+    return pairwise(X, centers) + np.log(1e-6 / masses.clip(1e-300, 1e-6))
+
+
 def online_rule(X, centers, winner_rates, neighbor_rates):
     """The pseudocode of Kasturi, Acharya and Ramanathan (2003), on a chain."""
     centers = centers.copy()

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist, squareform
 from scipy.stats import entropy
 
@@ -218,3 +219,16 @@ def test_a_bad_value_is_named_with_its_cure(simd, function, value, cure, side):
 def test_bad_arguments_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("function", [kl_divergence, pairwise_divergence])
+def test_a_sparse_index_out_of_range_is_refused(kind, function):
+    damaged = kind((np.ones(4), [0, 1, 0, 10**9], [0, 2, 4]), shape=(2, 2))
+    with pytest.raises(ValueError, match="damaged sparse"):
+        function(damaged, np.ones((2, 2)))
+
+
+def test_the_same_genes_in_another_order_are_aligned(rng):
+    P = pd.DataFrame(rng.random((5, 4)), list("abcde"))
+    assert_array_equal(kl_divergence(P, P.iloc[::-1, ::-1]), 0)

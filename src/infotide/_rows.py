@@ -18,6 +18,7 @@ from infotide._validation import (
     FLOAT_DTYPES,
     FloatArray,
     as_floats,
+    check_sparse,
     float_dtype,
     is_sparse,
     name_row,
@@ -29,8 +30,10 @@ Result = TypeVar("Result")
 _LONGEST_CALL_NS = 1e8
 _NS_PER_CONVERSION = 2
 _CACHED_VALUES = 2**16
-_MEMORY_SHARE = 1.2  # of the size of a table, that a fit may take beside it
+_BYTES_FOR_LABELS = 9  # that a fit needs for each gene in any case
+_MEMORY_SHARE = 1.25  # of the size of a table, that a fit may take beside it
 _SMALL_BYTES = 2**20
+_CONVERTED_VALUES = 2**20
 _LARGEST_READ = 2**23  # values that one thread reads from a store at once
 
 
@@ -72,10 +75,10 @@ class Rows:
         self.is_store = self.is_dask or type(table).__module__.startswith(("zarr.", "h5py."))
         if self.is_dask and math.isnan(sum(table.shape)):
             table = table.compute_chunk_sizes()
-        elif not (self.is_store or _is_numeric_array(table)):
-            table = (
-                table.tocsr() if is_sparse(table) and table.ndim == 2 else as_floats(table, name)
-            )
+        elif is_sparse(table) and table.ndim == 2:
+            table = check_sparse(table, name).tocsr()
+        elif not self.is_store:  # a view keeps its shape, whatever a callback does to the array
+            table = (table if _is_numeric_array(table) else as_floats(table, name)).view()
         _check_shape(table.shape, name)
         self.table, self.ready = table, _is_ready(table)
         self.n_rows, self.n_times = table.shape
@@ -85,10 +88,11 @@ class Rows:
 
     @property
     def spare_bytes(self) -> float:
-        """The memory that a fit may spend on speed. There is none for a table read in chunks."""
-        if not self.ready or _mapped(self.table):
+        """The memory that a fit may spend on speed. There is none for a table not in memory."""
+        if not isinstance(self.table, np.ndarray) or _mapped(self.table):
             return 0
-        return max((_MEMORY_SHARE - self._is_copy) * self.table.nbytes, _SMALL_BYTES)
+        allowed = (_MEMORY_SHARE - self._is_copy) * self.table.nbytes
+        return max(allowed - _BYTES_FOR_LABELS * self.n_rows, _SMALL_BYTES)
 
     @cached_property
     def weight_range(self) -> tuple[float, float]:
@@ -98,9 +102,9 @@ class Rows:
         return self.weights.min(where=self.weights > 0, initial=np.inf), self.weights.max()
 
     def hold(self, n_jobs: int | None) -> None:
-        """Get ready for many passes: a strided array in memory is put in C order, once."""
+        """Get ready for many passes: a strided array in memory is put in C order, if it fits."""
         source = self.table
-        if isinstance(source, np.ndarray) and not source.flags.c_contiguous and not _mapped(source):
+        if self.spare_bytes and not source.flags.c_contiguous and source.nbytes < self.spare_bytes:
             self.table = np.empty(source.shape, source.dtype.newbyteorder("="))
             spans = chunk_slices(self.n_rows, 2 * self.n_times)
             run_chunks(lambda span: np.copyto(self.table[span], source[span]), spans, n_jobs)
@@ -141,6 +145,7 @@ class Rows:
         multiple = 1
         if not self.ready:  # converting costs time, and memory that a shorter chunk spares
             ns_per_row += _NS_PER_CONVERSION * self.n_times
+            fewest_rows = min(fewest_rows, max(_CONVERTED_VALUES // self.n_times, 1))
         if self.is_store and self.table.chunks:
             # Whole stored chunks, so that none is decompressed twice.
             multiple = min(self.table.chunks[0], max(_LARGEST_READ // self.n_times, 1))

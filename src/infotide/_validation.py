@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -27,6 +28,16 @@ def is_sparse(values: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
 
 
+def check_sparse(values: Any, name: str) -> Any:
+    """Return a sparse matrix, unless an index is out of range: SciPy would crash on that."""
+    try:
+        if hasattr(values, "check_format"):
+            copy(values).check_format()
+    except ValueError as error:
+        raise ValueError(f"{name} is a damaged sparse matrix ({error}). Build it again.") from None
+    return values
+
+
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """Return the precision that values of ``dtype`` are worked in: float32 or float64."""
     return FLOAT_DTYPES[np.dtype(dtype).type is not np.float32]
@@ -40,7 +51,7 @@ def as_floats(values: Any, name: str) -> FloatArray:
     if type(values) is np.ndarray and values.dtype in FLOAT_DTYPES and values.flags.aligned:
         return values
     if is_sparse(values):
-        values = values.toarray()
+        values = check_sparse(values, name).toarray()
     elif isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float_dtype(values.dtype)), np.nan)
     try:
@@ -105,7 +116,12 @@ def check_random_state(random_state: Seed) -> "np.random.Generator":
     """Return a generator for ``random_state``. NumPy's global state is never used."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31, size=4)
-    return np.random.default_rng(random_state)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"random_state is {random_state!r}. Give a whole number of 0 or more, or a Generator."
+        ) from None
 
 
 def allocate_result(

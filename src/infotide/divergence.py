@@ -28,6 +28,7 @@ Metric = Literal["kl", "symmetric_kl", "js"]
 
 _NS_PER_TERM = {"kl": 0.01, "symmetric_kl": 0.02, "js": 0.2}
 _NS_PER_LOG = 2
+_NS_PER_HEAP_LEVEL = 10
 _MOST_CENTER_VALUES = 2**16
 
 
@@ -41,7 +42,7 @@ def kl_divergence(
     Parameters
     ----------
     p, q : array-like of shape (..., n_times)
-        Non-negative values.
+        Non-negative values. DataFrames with the same labels in another order are aligned.
     out : ndarray, optional
         Receives the result.
     n_jobs : int, optional
@@ -64,6 +65,8 @@ def kl_divergence(
     0.1438
     """
     index = row_labels(p if is_frame(p) else q)
+    if is_frame(p) and is_frame(q):
+        q = _in_order_of(p, q, axis=0)
     left, right = as_floats(p, "p"), as_floats(_in_order_of(p, q), "q")
     if left.shape != right.shape:
         left, right = _broadcast(left, right)
@@ -134,11 +137,8 @@ def pairwise_divergence(
     array([[0.    , 0.1438],
            [0.1308, 0.    ]])
     """
-    rows, columns, dtype = _tables(P, Q, metric)
-    cure = "nearest_profiles finds each row's nearest rows without the full matrix."
-    result = allocate_result((rows.n_rows, columns.n_rows), dtype, out, cure)
-    _check_apart(out, rows.table, columns.table)
-    _compare(rows, columns, metric, result, None, n_jobs)
+    rows, columns = _tables(P, Q, metric)
+    result = divergence_matrix(rows, columns, metric, out, n_jobs)
     if Q is None and metric == "js":  # rounding leaves up to 1e-7, and squareform wants zeros
         np.fill_diagonal(result, result.diagonal() * 0)
     return result if out is not None else _labelled(result, rows.index, columns.index)
@@ -182,7 +182,12 @@ def nearest_profiles(
     >>> indices
     array([[2, 1]])
     """
-    rows, columns, dtype = _tables(P, Q, metric)
+    rows, columns = _tables(P, Q, metric)
+    dtype = np.promote_types(rows.dtype, columns.dtype)
+    if not columns.n_rows:
+        raise ValueError("Q has no rows. Give at least k.")
+    if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
+        raise ValueError("out is not a pair. Give arrays for the indices and the divergences.")
     shape = (rows.n_rows, check_integer("k", k, 1, columns.n_rows))
     cure = "Ask for a smaller k."
     indices: Any = allocate_result(shape, np.intp, out and out[0], cure)  # type: ignore[arg-type]
@@ -197,6 +202,18 @@ def nearest_profiles(
     divergences[indices < 0] = np.nan
     index = rows.index if out is None else None
     return _labelled(indices, index, None), _labelled(divergences, index, None)
+
+
+def divergence_matrix(
+    rows: Rows, columns: Rows, metric: str, out: FloatArray | None, n_jobs: int | None
+) -> FloatArray:
+    """Do the work of `pairwise_divergence`, on tables that are checked."""
+    dtype = np.promote_types(rows.dtype, columns.dtype)
+    cure = "nearest_profiles finds each row's nearest rows without the full matrix."
+    result = allocate_result((rows.n_rows, columns.n_rows), dtype, out, cure)
+    _check_apart(out, rows.table, columns.table)
+    _compare(rows, columns, metric, result, None, n_jobs)
+    return result
 
 
 class _Coded(NamedTuple):
@@ -246,6 +263,8 @@ def _compare(
 
     run_chunks(encode_columns, chunk_slices(columns.n_rows, _NS_PER_LOG * n_times, width), n_jobs)
     ns_per_row = n_times * (_NS_PER_LOG + columns.n_rows * _NS_PER_TERM[metric])
+    if indices is not None:
+        ns_per_row += _NS_PER_HEAP_LEVEL * indices.shape[1] * math.log2(indices.shape[1])
     run_chunks(compare_rows, chunk_slices(rows.n_rows, ns_per_row, kernel.ROW_PANEL), n_jobs)
 
 
@@ -257,7 +276,7 @@ def _as_centers(columns: Rows) -> FloatArray | None:
     if not (values.min() > 1e-100 and values.max() < 1e100):
         return None
     values /= values.sum(axis=1, keepdims=True)
-    return values if values.min() > 1e-12 else None
+    return values if values.min() > _kernels.kohonen.MASS_FLOOR else None
 
 
 def _assign(
@@ -275,7 +294,7 @@ def _assign(
     run_chunks(assign_rows, chunk_slices(rows.n_rows, ns_per_row, fewest=2000), n_jobs)
 
 
-def _tables(P: Any, Q: Any, metric: str) -> tuple[Rows, Rows, np.dtype[Any]]:
+def _tables(P: Any, Q: Any, metric: str) -> tuple[Rows, Rows]:
     check_option("metric", metric, _NS_PER_TERM)
     rows = Rows(P, "P")
     columns = rows if Q is None else Rows(_in_order_of(P, Q), "Q")
@@ -284,15 +303,17 @@ def _tables(P: Any, Q: Any, metric: str) -> tuple[Rows, Rows, np.dtype[Any]]:
             f"P has {rows.n_times} columns and Q has {columns.n_times}. "
             "Give both as genes x samples, with the same samples."
         )
-    return rows, columns, np.promote_types(rows.dtype, columns.dtype)
+    return rows, columns
 
 
-def _in_order_of(reference: Any, table: Any) -> Any:
-    """Return ``table`` with its columns in the order of ``reference``, if they are the same."""
-    names, others = (getattr(side, "axes", [None])[-1] for side in (reference, table))
+def _in_order_of(reference: Any, table: Any, axis: int = -1) -> Any:
+    """Return ``table`` with an axis in the order of ``reference``, if it has the same labels."""
+    names, others = (getattr(side, "axes", [None])[axis] for side in (reference, table))
     if names is None or others is None or not others.is_unique or len(names) != len(others):
         return table
-    return table[names] if set(names) == set(others) else table
+    if names.equals(others) or set(names) != set(others):
+        return table
+    return table.reindex(names, axis=axis % table.ndim)
 
 
 def _check_apart(out: NDArray[Any] | None, *others: object) -> None:

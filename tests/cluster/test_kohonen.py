@@ -95,6 +95,21 @@ def test_kept_codes_serve_centres_of_any_spread(simd, rng, missing):
         assert_array_equal(epochs.labels, oracle.pairwise(X, centers).argmin(axis=1))
 
 
+@pytest.mark.parametrize("missing", [0, 0.2])
+@pytest.mark.parametrize("background", [1e-12, 1e-7, 1e-3])
+def test_centres_of_a_single_time_point_among_flat_ones(simd, rng, missing, background):
+    def draw(n_flat, n_peaked):
+        X = rng.lognormal(0, 0.02, (n_flat + n_peaked, 10))
+        X[np.arange(n_peaked), rng.integers(4, size=n_peaked)] /= background
+        return oracle.shares(rng.permutation(X)).clip(1e-12)
+
+    X, centers = draw(500, 100), oracle.shares(draw(13, 6))
+    X[:, :8][rng.random((600, 8)) < missing] = np.nan
+    model, expected = model_with(centers), oracle.from_centers(X, centers)
+    assert_allclose(expected[np.arange(600), model.predict(X)], expected.min(axis=1), atol=1e-13)
+    assert_allclose(model.transform(X), expected, atol=1e-11)
+
+
 def test_one_huge_observed_point_is_still_no_profile(simd):
     X = np.array([[1e30, np.nan]], np.float32)
     assert model_with(np.array([[0.5, 0.5]])).predict(X).tolist() == [-1]
@@ -124,7 +139,7 @@ def test_any_values_get_their_nearest_centre(dtype, data):
     centers = oracle.shares(
         data.draw(arrays(float, (n_nodes, n_times), elements=st.floats(1e-9, 1)))
     )
-    labels, divergences = model_with(centers).predict(X), oracle.pairwise(X, centers)
+    labels, divergences = model_with(centers).predict(X), oracle.from_centers(X, centers)
     usable = (X > 0).any(axis=1) & ((~np.isnan(X)).sum(axis=1) > 1)
     assert_array_equal(labels >= 0, usable)
     chosen = divergences[np.arange(7), labels]

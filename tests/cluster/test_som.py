@@ -285,3 +285,38 @@ def test_altered_centres_are_refused(rng, centers):
 def test_negative_weights_are_refused():
     with pytest.raises(ValueError, match="-1 for row 1"):
         KLSOM(1).fit([[1, 2], [2, 1]], sample_weight=[1, -1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_genes_of_one_sample_get_their_clusters_despite_gaps(rng, seed):
+    X = rng.poisson(100, (2000, 8)).astype(float)
+    X[:320] *= np.tile(np.eye(8), (40, 1))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    labels = KLSOM(9, random_state=seed).fit(X).labels_
+    assert len(set(labels[:320]) - {-1}) == 8
+
+
+def test_the_floor_under_a_centre_does_not_pass_for_a_flat_profile():
+    model = KLSOM(2, init=[[1, 0, 0, 0], [5, 4, 5, 4]]).fit([[9, 0, 0, 0], [5, 4, 5, 4]])
+    assert model.predict([[np.nan, 7, 7, 7]]).tolist() == [1]
+
+
+def test_a_callback_that_reshapes_the_table_changes_nothing(rng):
+    X = rng.random((2000, 12))
+    expected = KLSOM(5, random_state=0).fit(X).labels_
+    model = KLSOM(5, random_state=0, callback=lambda *_: setattr(X, "shape", (1000, 24)))
+    assert_array_equal(model.fit(X).labels_, expected)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"callback": 3},
+        {"random_state": -1},
+        {"grid_shape": (2, 2)},
+        {"grid_shape": ("a", "b"), "topology": "grid"},
+    ],
+)
+def test_a_setting_of_the_wrong_kind_is_named(rng, settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        KLSOM(4, **settings).fit(rng.random((20, 3)))

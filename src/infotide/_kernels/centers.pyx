@@ -33,6 +33,26 @@ def carry_over(const double[:, ::1] old, double[:, ::1] sums, double residue):
             sums[node, :] = 0
 
 
+def fill_in(const double[:, :, ::1] parts):
+    """Add each node's filled gaps to its observed sums, at the weight of the observed alone.
+
+    A gene whose gaps hold most of the centre would otherwise count as many.
+    """
+    sums = np.empty((parts.shape[1], parts.shape[2]))
+    cdef double[:, ::1] out = sums
+    cdef Py_ssize_t node, t
+    cdef double observed, filled, factor
+    for node in range(out.shape[0]):
+        observed, filled = 0, 0
+        for t in range(out.shape[1]):
+            observed += parts[0, node, t]
+            filled += parts[1, node, t]
+        factor = observed / (observed + filled) if filled else 1
+        for t in range(out.shape[1]):
+            out[node, t] = factor * (parts[0, node, t] + parts[1, node, t])
+    return sums
+
+
 def recenter(const double[:, :] sums, const double[:, ::1] old, double stride=1):
     """Move each centre to the mean of its sums, or ``stride`` times as far. One with none stays.
 

@@ -3,6 +3,7 @@ from numpy.typing import NDArray
 
 from infotide._validation import FloatArray
 
+MASS_FLOOR: float
 nearest_centers_capsule: object
 kohonen_update_capsule: object
 

@@ -12,13 +12,12 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from infotide._kernels.arena cimport Arena, take
+from infotide._kernels.depths cimport fix_centers
 from infotide._kernels.moving cimport (
     Moving, free_centers, place_moving, nearest_moving, store_moving,
 )
-from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_SHARE, Status
-from infotide._kernels.screening cimport (
-    Screen, fix_centers, place_screen, screen_tile, settle_in_tile,
-)
+from infotide._kernels.profiles cimport EMPTY, INVALID, SMALLEST_MASS, SMALLEST_SHARE, Status
+from infotide._kernels.screening cimport Screen, place_screen, screen_tile, settle_in_tile
 from infotide._kernels.search cimport (
     UNSURE, Gene, Search, center_of, close_search, divergence, fill_gaps, open_search,
     read_gene, unpad,
@@ -33,6 +32,8 @@ from infotide._kernels.tiles cimport (
 )
 
 import numpy as np
+
+MASS_FLOOR = SMALLEST_MASS
 
 cdef enum:  # outcomes
     DONE = 0
@@ -271,7 +272,7 @@ cdef Py_ssize_t run_epoch(
     if not open_search(&search, centers, n_nodes, n_times, place_workspace, &work):
         return NO_MEMORY
     open_memo(&work.coder, epoch.memo)
-    fix_centers(&work.screen, &work.coder, &search)
+    fix_centers(&work.screen.depths, &work.coder, &search)
     cdef Py_ssize_t cell, n_done = assign_tiles(&search, &work, rows, n_rows, epoch)
     if epoch.sums:
         for cell in range(n_nodes * search.padded_times):

@@ -8,12 +8,13 @@ import numpy as np
 cdef double GAIN = 1e-9  # a move must gain more than rounding could
 
 
-def smooth(const double[:, :, ::1] sums, double radius, bint wraps):
-    """Return the sums mixed along axis 1, by a Gaussian of ``radius`` nodes."""
+def smooth(
+    const double[:, :, ::1] sums, double radius, bint wraps, double[:, :, ::1] out, slice span
+):
+    """Add to ``out[:, :, span]`` the sums mixed along axis 1, by a Gaussian of ``radius`` nodes."""
+    cdef Py_ssize_t start = span.start, stop = span.stop
     cdef Py_ssize_t line, node, offset, other, t, length = sums.shape[1]
     cdef Py_ssize_t reach = min(<Py_ssize_t> (3 * radius) + 1, (length - 1) // (1 + wraps))
-    smoothed = np.zeros((sums.shape[0], length, sums.shape[2]))
-    cdef double[:, :, ::1] out = smoothed
     cdef double[::1] kernel = np.empty(reach + 1)
     cdef double weight
     with nogil:
@@ -22,16 +23,15 @@ def smooth(const double[:, :, ::1] sums, double radius, bint wraps):
         for line in range(sums.shape[0]):
             for node in range(length):
                 weight = 0
-                for t in range(sums.shape[2]):
+                for t in range(start, stop):
                     weight += sums[line, node, t]
                 for offset in range(-reach, reach + 1 if weight else -reach):  # most may be empty
                     other, weight = node + offset, kernel[offset if offset > 0 else -offset]
                     if wraps:
                         other += length * ((other < 0) - (other >= length))
                     if 0 <= other < length:
-                        for t in range(sums.shape[2]):
+                        for t in range(start, stop):
                             out[line, other, t] += weight * sums[line, node, t]
-    return smoothed
 
 
 cdef void reverse(Py_ssize_t[::1] order, Py_ssize_t first, Py_ssize_t last) noexcept nogil:

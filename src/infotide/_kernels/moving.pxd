@@ -11,10 +11,11 @@ from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 
 from infotide._kernels.arena cimport Arena, take
+from infotide._kernels.profiles cimport SMALLEST_MASS
 from infotide._kernels.search cimport Search, settle
 from infotide._kernels.simd cimport (
-    FLOAT_LANES, VECTOR_BYTES, count_bits, floats, lane, lane_min, lane_sums, lanes_at_most, log,
-    lowest_bit, narrow, round_up, smaller, vdouble, vfloat,
+    FLOAT_LANES, VECTOR_BYTES, count_bits, floats, lane, lane_min, lane_sums, lanes_at_most,
+    larger, log, lowest_bit, narrow, round_up, smaller, vdouble, vfloat,
 )
 
 
@@ -79,7 +80,8 @@ cdef inline double charge_for_gaps(const Moving* moving, const Search* search) n
     for t in range(search.gene.n_gaps):
         observed[search.gene.gaps[t]] = 0
     for v in range(moving.n_vectors):
-        shift = log(dot_rows(moving.centers + v * search.padded_times, moving.observed, moving.row))
+        shift = dot_rows(moving.centers + v * search.padded_times, moving.observed, moving.row)
+        shift = log(larger(shift, floats(SMALLEST_MASS)))
         least = smaller(least, shift)
         moving.costs[v] += floats(search.gene.total) * shift
     return lane(lane_min(least), 0)

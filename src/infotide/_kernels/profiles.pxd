@@ -11,6 +11,8 @@ from infotide._kernels.simd cimport (
 cdef extern from *:
     # No centre's share falls below this, so every divergence from a centre is finite.
     const double SMALLEST_SHARE "1e-12"
+    # Nor does its mass at a gene's observed points, or that floor would pass for a flat profile.
+    const double SMALLEST_MASS "1e-6"
 
 cdef enum Status:
     COMPLETE

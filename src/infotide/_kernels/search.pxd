@@ -12,7 +12,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from infotide._kernels.arena cimport CACHE_LINE, Arena, take
-from infotide._kernels.profiles cimport EMPTY, GAPPED, Status, read_row
+from infotide._kernels.profiles cimport EMPTY, GAPPED, SMALLEST_MASS, Status, read_row
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, lane, lane_sum, log, round_up, vdouble,
 )
@@ -143,7 +143,7 @@ cdef inline Py_ssize_t settle(
             take_logs(center_of(search, node), search.n_times, logs_of(search, node))
         cost = -dot(search.gene.values, logs_of(search, node), search.n_times) * search.gene.scale
         if search.gene.n_gaps:
-            cost += lane(log(doubles(observed_mass(search, center_of(search, node)))), 0)
+            cost += lane(log(doubles(rescaling(search, node))), 0)
         winner = node if cost < least else winner
         least = min(least, cost)
     return winner
@@ -153,12 +153,17 @@ cdef inline double divergence(const Search* search, Py_ssize_t node) noexcept no
     """D(gene||centre), over the gene's observed points."""
     cdef const double* logs = logs_of(search, node)
     cdef vdouble g, total = doubles(0)
-    cdef double mass = observed_mass(search, center_of(search, node))
+    cdef double mass = rescaling(search, node)
     cdef Py_ssize_t t
     for t from 0 <= t < search.n_times by DOUBLE_LANES:
         g = (<vdouble*> (search.gene.values + t))[0]
         total += g * (log(g * doubles(search.gene.scale * mass)) - (<vdouble*> (logs + t))[0])
     return max(lane_sum(total) * search.gene.scale, 0.0)
+
+
+cdef inline double rescaling(const Search* search, Py_ssize_t node) noexcept nogil:
+    """What the centre is divided by, to be compared over the gene's observed points."""
+    return max(observed_mass(search, center_of(search, node)), SMALLEST_MASS)
 
 
 cdef inline double observed_mass(const Search* search, const double* center) noexcept nogil:

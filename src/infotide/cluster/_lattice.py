@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from infotide import _kernels
+from infotide._parallel import chunk_slices
 from infotide._validation import FloatArray, check_integer, check_option
 
 _MOST_NODES_TO_TIDY = 1024  # tidying needs the distances between all pairs of centres
@@ -29,17 +30,22 @@ class Lattice:
         """Return the lattice for a topology; by default a grid is as square as it can be."""
         check_option("topology", topology, ("chain", "ring", "grid"))
         if topology != "grid":
+            if grid_shape is not None:
+                raise ValueError(
+                    f"A {topology} has no grid_shape. Give topology='grid', or no shape."
+                )
             return cls(1, n_nodes, wraps=topology == "ring" and n_nodes > 2)
         if grid_shape is None:
             n_rows = next(n for n in range(isqrt(n_nodes), 0, -1) if n_nodes % n == 0)
             return cls(n_rows, n_nodes // n_rows)
-        if np.shape(grid_shape) != (2,) or np.prod(grid_shape) != n_nodes:
+        is_pair = isinstance(grid_shape, tuple | list | np.ndarray) and len(grid_shape) == 2
+        sides = [check_integer("grid_shape", side, 1) for side in grid_shape] if is_pair else []
+        if not sides or sides[0] * sides[1] != n_nodes:
             raise ValueError(
                 f"grid_shape is {grid_shape!r}. Give (rows, columns) whose product is "
                 f"n_clusters, {n_nodes}."
             )
-        n_rows, n_columns = (check_integer("grid_shape", side, 1) for side in grid_shape)
-        return cls(n_rows, n_columns)
+        return cls(sides[0], sides[1])
 
     @property
     def n_nodes(self) -> int:
@@ -60,10 +66,9 @@ class Lattice:
 
     def smooth(self, sums: FloatArray, radius: float) -> FloatArray:
         """Mix each node's sums with the others', by a Gaussian of ``radius`` nodes."""
-        grid = sums.reshape(self.n_rows, self.n_columns, -1)
-        smoothed = _kernels.lattice.smooth(grid, radius, self.wraps)
+        smoothed = _smooth_lines(sums.reshape(self.n_rows, self.n_columns, -1), radius, self.wraps)
         if self.n_rows > 1:
-            smoothed = _kernels.lattice.smooth(smoothed.reshape(1, self.n_rows, -1), radius, False)
+            smoothed = _smooth_lines(smoothed.reshape(1, self.n_rows, -1), radius, False)
         return smoothed.reshape(sums.shape)
 
     def arrange(self, centers: FloatArray) -> FloatArray:
@@ -102,6 +107,13 @@ class Lattice:
             _kernels.lattice.shorten_tour(padded, tour)
             order = tour[1:] - 1
         return order
+
+
+def _smooth_lines(lines: FloatArray, radius: float, wraps: bool) -> FloatArray:
+    smoothed, (n_lines, length, width) = np.zeros(lines.shape), lines.shape
+    for span in chunk_slices(width, n_lines * length * radius, multiple=32):  # for Ctrl-C
+        _kernels.lattice.smooth(lines, radius, wraps, smoothed, span)
+    return smoothed
 
 
 def _distances(centers: FloatArray, others: FloatArray) -> FloatArray:

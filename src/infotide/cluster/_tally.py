@@ -14,8 +14,6 @@ from infotide import _kernels
 from infotide._rows import Chunk, Rows
 from infotide._validation import FloatArray
 
-_BYTES_FOR_LABELS = 9  # that a fit needs for each gene in any case
-
 
 @dataclass(slots=True)
 class Misfit:
@@ -57,7 +55,7 @@ def tally(
     found = np.empty(rows.n_rows, np.int32) if labels else None
     spans = _spans(rows, len(centers), misfit)
     sums, fit = _pass(rows, spans, _Request(centers, misfit=misfit), n_jobs, found)
-    return Tally(sums[0] + sums[1], fit, found)
+    return Tally(_kernels.centers.fill_in(sums), fit, found)
 
 
 def nearest_centers(rows: Rows, centers: FloatArray, n_jobs: int | None) -> NDArray[np.int32]:
@@ -84,10 +82,10 @@ class Epochs:
         self.observed: FloatArray | None = None
 
         kernel = _kernels.kohonen
-        n_bytes = kernel.memo_size(rows.n_rows, rows.n_times) + _BYTES_FOR_LABELS * rows.n_rows
+        fits = rows.ready and kernel.memo_size(rows.n_rows, rows.n_times) < rows.spare_bytes
         self.memos = {
             span.start: kernel.new_memo(span.stop - span.start, rows.n_times)
-            for span in (self.spans if n_bytes < rows.spare_bytes else [])
+            for span in (self.spans if fits else [])
         }
 
     def run(self, centers: FloatArray, *, misfit: bool = False) -> Tally:
@@ -101,7 +99,7 @@ class Epochs:
             _kernels.centers.carry_over(before, observed, self.residue)
         if self.labels is not None:
             self.observed = observed
-        return Tally(observed + sums[1], fit, None)
+        return Tally(_kernels.centers.fill_in(sums), fit, None)
 
 
 class _Request(NamedTuple):
@@ -117,7 +115,7 @@ def _spans(rows: Rows, n_nodes: int, misfit: bool = False) -> list[slice]:
         raise ValueError(f"{rows.name} has 0 sample(s). Give at least one gene.")
     ns_per_row = 7 + rows.n_times * (0.2 + 2 * misfit + 0.013 * max(n_nodes, 8))
     # Enough rows in a chunk to repay its own copy of the centres, yet few enough for Ctrl-C.
-    fewest = min(8192, max(rows.n_rows // 2, 1), int(1e8 / ns_per_row) + 1)
+    fewest = min(8192, max(rows.n_rows // 2, 1), int(3e7 / ns_per_row) + 1)
     return rows.spans(ns_per_row, fewest)
 
 

@@ -1,6 +1,7 @@
 """The self-organizing map under KL divergence, as a scikit-learn estimator."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from numbers import Real
 from typing import Any, Literal, Self
@@ -16,7 +17,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infotide import _kernels
-from infotide._rows import Rows
+from infotide._rows import Chunk, Rows
 from infotide._validation import (
     FloatArray,
     Seed,
@@ -30,7 +31,7 @@ from infotide.cluster._fitting import Fit, Plan
 from infotide.cluster._lattice import Lattice
 from infotide.cluster._tally import Tally, nearest_centers, tally
 from infotide.cluster._training import Trainer, as_centers
-from infotide.divergence import pairwise_divergence
+from infotide.divergence import divergence_matrix
 
 MAX_CLUSTERS = 65_536
 MAX_TIMES = 1_000_000
@@ -163,8 +164,10 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         if not hasattr(self, "cluster_centers_"):
             return self.fit(X, sample_weight=sample_weight)
         rows, centers = self._check(X, sample_weight)
+        if np.shape(getattr(self, "_sums", ())) != centers.shape:
+            raise ValueError("cluster_centers_ is not from this model's fit. Call fit again.")
         self._sums = np.add(self._sums, tally(rows, centers, self.n_jobs).sums)
-        centers = _kernels.centers.recenter(self._sums.reshape(centers.shape), centers)[0]
+        centers = _kernels.centers.recenter(self._sums, centers)[0]
         self._keep(centers, tally(rows, centers, self.n_jobs, misfit=True, labels=True))
         return self
 
@@ -211,7 +214,13 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
     def _divergences(self, X: Any) -> Any:
         """Do `transform`'s work, out of the reach of ``set_output``."""
         rows, centers = self._check(X)
-        return pairwise_divergence(rows.table, centers.astype(rows.dtype), n_jobs=self.n_jobs)
+        result = divergence_matrix(rows, Rows(centers.astype(rows.dtype)), "kl", None, self.n_jobs)
+        if np.sort(centers)[:, :2].sum(axis=1).min() < _kernels.kohonen.MASS_FLOOR:
+            spans = rows.spans(centers.size)
+            charges = rows.map(partial(_charge_for_floor, centers), spans, self.n_jobs)
+            for span, charge in charges:
+                result[span] += charge
+        return result
 
     def _keep(self, centers: FloatArray, assignment: Tally) -> None:
         self.cluster_centers_ = centers
@@ -250,7 +259,16 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
 
     def _reporter(self) -> Callable[[FloatArray], object] | None:
         callback, rounds = self.callback, count(1)
+        if not (callback is None or callable(callback)):
+            raise ValueError(f"callback is {callback!r}. Give a function, or None.")
         return callback and (lambda centers: callback(next(rounds), centers.copy()))
+
+
+def _charge_for_floor(centers: FloatArray, chunk: Chunk) -> tuple[slice, FloatArray]:
+    """Return what the floor under a centre's observed mass adds to each divergence."""
+    masses = np.einsum("gt,ct->gc", ~np.isnan(chunk.values), centers)
+    floor = _kernels.kohonen.MASS_FLOOR
+    return chunk.span, np.log(floor / np.clip(masses, 1e-300, floor))
 
 
 def _check_rows(X: Any, weights: ArrayLike | None) -> Rows:
