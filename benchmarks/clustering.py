@@ -104,7 +104,7 @@ def serial_share(call):
     """Return the share of one thread's time that is spent outside the chunks that threads share."""
     shared = []
 
-    def run_alone(function, chunks, n_threads):
+    def run_alone(function, chunks, *_):
         start = time.perf_counter()
         results = [function(chunk) for chunk in chunks]
         shared.append(time.perf_counter() - start)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -65,18 +64,8 @@ def rank_tables(tables: list[FloatArray], n_jobs: int | None) -> "list[Columns]"
 def run_column_chunks(
     function: Callable[[Chunk], object], chunks: Sequence[Chunk], n_jobs: int | None, n_rows: int
 ) -> None:
-    """`run_chunks`, for work that cannot be cut finer than a column of ``n_rows``.
-
-    Long columns are left to other threads, so Ctrl-C need not wait for a chunk to end.
-    """
-    if n_rows <= LONG_ROWS:
-        return run_chunks(function, chunks, n_jobs)
-    stop, pool = Event(), ThreadPoolExecutor(1)
-    try:
-        pool.submit(run_chunks, lambda c: stop.is_set() or function(c), chunks, n_jobs).result()
-    finally:
-        stop.set()
-        pool.shutdown(wait=False)
+    """`run_chunks`, for work that cannot be cut finer than a column of ``n_rows``."""
+    run_chunks(function, chunks, n_jobs, long=n_rows > LONG_ROWS)
 
 
 def _fill_tiles(

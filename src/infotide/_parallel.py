@@ -7,7 +7,7 @@ threads never changes a result. Plain threads, unlike OpenMP, survive a fork.
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
@@ -63,32 +63,39 @@ def chunk_slices(
 
 
 def map_chunks(
-    function: Callable[[Chunk], Result], chunks: Sequence[Chunk], n_jobs: int | None
+    function: Callable[[Chunk], Result],
+    chunks: Sequence[Chunk],
+    n_jobs: int | None,
+    long: bool = False,
 ) -> Iterator[Result]:
     """Yield ``function(chunk)`` for each chunk in order, computed on threads.
 
-    Results wait for the caller a bounded wave at a time. Calls may be nested.
+    Results wait for the caller a bounded wave at a time. Calls may be nested. ``long`` chunks,
+    which can take a second, are left to other threads, so that Ctrl-C need not wait for them.
     """
-    if len(chunks) == 1 and n_jobs in (None, 1):  # small jobs are many: ask the system nothing
+    if len(chunks) == 1 and n_jobs in (None, 1) and not long:  # spares small jobs a system call
         return map(function, chunks)
     n_threads = min(effective_n_jobs(n_jobs), len(chunks))
-    if n_threads <= 1:
+    if n_threads <= 1 and not (long and chunks):
         return map(function, chunks)
     size = n_threads * _CHUNKS_PER_THREAD_IN_WAVE
     waves = (chunks[start : start + size] for start in range(0, len(chunks), size))
-    return (result for wave in waves for result in _run_wave(function, wave, n_threads))
+    return (result for wave in waves for result in _run_wave(function, wave, n_threads, long))
 
 
 def run_chunks(
-    function: Callable[[Chunk], object], chunks: Sequence[Chunk], n_jobs: int | None
+    function: Callable[[Chunk], object],
+    chunks: Sequence[Chunk],
+    n_jobs: int | None,
+    long: bool = False,
 ) -> None:
     """Call ``function`` on every chunk, on threads, for what it writes."""
-    for _ in map_chunks(function, chunks, n_jobs):
+    for _ in map_chunks(function, chunks, n_jobs, long):
         pass
 
 
 def _run_wave(
-    function: Callable[[Chunk], Result], chunks: Sequence[Chunk], n_threads: int
+    function: Callable[[Chunk], Result], chunks: Sequence[Chunk], n_threads: int, long: bool
 ) -> list[Result]:
     pending = list(enumerate(chunks))[::-1]
     results: dict[int, Result] = {}
@@ -106,17 +113,26 @@ def _run_wave(
                 errors[index] = error
 
     # The caller works too, so a busy pool delays nothing and nested calls cannot deadlock.
-    helpers = [_pool().submit(drain) for _ in range(n_threads - 1)]
+    helpers = [_pool().submit(drain) for _ in range(n_threads if long else n_threads - 1)]
     try:
-        drain()
-    finally:
+        if long:
+            helpers[0].result()
+        else:
+            drain()
+        _wait(helpers)
+    except BaseException:  # Ctrl-C
         pending.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        _wait([] if long else helpers)
+        raise
     if errors:
         raise errors[min(errors)]  # the one that a single thread would have met
     return [results[index] for index in range(len(chunks))]
+
+
+def _wait(helpers: list[Future[None]]) -> None:
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
 
 
 @cache

@@ -157,6 +157,7 @@ class Rows:
         spans: list[slice],
         n_jobs: int | None,
         out: NDArray[Any] | None = None,
+        long: bool = False,
     ) -> Iterator[Result]:
         """Yield ``function(chunk)`` for each of `spans` in order: on threads, or Dask's workers.
 
@@ -164,7 +165,7 @@ class Rows:
         """
         if self.is_dask:
             return self._map_blocks(function, spans, out)
-        return map_chunks(lambda span: function(self.read(span, out)), spans, n_jobs)
+        return map_chunks(lambda span: function(self.read(span, out)), spans, n_jobs, long)
 
     def _map_blocks(
         self, function: Callable[[Chunk], Result], spans: list[slice], out: NDArray[Any] | None

@@ -29,6 +29,7 @@ Metric = Literal["kl", "symmetric_kl", "js"]
 _NS_PER_TERM = {"kl": 0.01, "symmetric_kl": 0.02, "js": 0.2}
 _NS_PER_LOG = 2
 _NS_PER_HEAP_LEVEL = 10
+_LONG_ROW_NS = 5e6
 _MOST_CENTER_VALUES = 2**16
 
 
@@ -265,7 +266,8 @@ def _compare(
     ns_per_row = n_times * (_NS_PER_LOG + columns.n_rows * _NS_PER_TERM[metric])
     if indices is not None:
         ns_per_row += _NS_PER_HEAP_LEVEL * indices.shape[1] * math.log2(indices.shape[1])
-    run_chunks(compare_rows, chunk_slices(rows.n_rows, ns_per_row, kernel.ROW_PANEL), n_jobs)
+    spans = chunk_slices(rows.n_rows, ns_per_row, kernel.ROW_PANEL)
+    run_chunks(compare_rows, spans, n_jobs, long=ns_per_row > _LONG_ROW_NS)
 
 
 def _as_centers(columns: Rows) -> FloatArray | None:

@@ -31,7 +31,8 @@ cdef struct Depths:
     float error, error_by_scale  # of a cost: the first, plus the second times the gene's scale
     float* ballots
 
-    # The centres times sqrt 2, as [vector of nodes, time]: a part that float32 subtracts exactly.
+    # For gaps: the centres times sqrt 2, as [vector of nodes, time]. Shares subtract exactly.
+    bint has_shares
     vfloat* shares
     vfloat* remainders
 
@@ -44,6 +45,7 @@ cdef struct Depths:
 cdef inline void place_depths(Depths* depths, Arena* arena, const Search* search) noexcept nogil:
     cdef Py_ssize_t times = search.padded_times, nodes = round_up(search.n_nodes, FLOAT_LANES)
     depths.n_nodes, depths.n_vectors = search.n_nodes, nodes // FLOAT_LANES
+    depths.has_shares = False
     depths.rounded = <coarse*> take(arena, nodes * times * sizeof(coarse))
     depths.stretches = <float*> take(arena, nodes * sizeof(float))
     depths.has_far = <bint*> take(arena, nodes // TILE_NODES * sizeof(bint))
@@ -148,10 +150,10 @@ cdef inline void lift_depths(
 
 
 cdef inline void round_centers(Depths* depths, const Search* search) noexcept nogil:
-    cdef Py_ssize_t node, source, t, cell, n_times = search.n_times
+    cdef Py_ssize_t node, source, t, n_times = search.n_times
     cdef const double* exact
     cdef coarse* rounded
-    cdef double scale, share, whole
+    cdef double scale
     for node in range(round_up(search.n_nodes, TILE_NODES)):
         source = min(node, search.n_nodes - 1)  # a spare node repeats the last, and has no vote
         depths.ballots[node] = search.n_nodes + node if node == source else 0
@@ -163,8 +165,15 @@ cdef inline void round_centers(Depths* depths, const Search* search) noexcept no
         for t from 0 <= t < n_times by 2:
             rounded[t * TILE_NODES] = coarsen(exact[t] * scale)
             rounded[t * TILE_NODES + 1] = coarsen(exact[t + 1] * scale)
+
+
+cdef inline void split_shares(Depths* depths, const Search* search) noexcept nogil:
+    cdef Py_ssize_t node, t, cell, n_times = search.n_times
+    cdef double share, whole
+    depths.has_shares = True
+    for node in range(round_up(search.n_nodes, TILE_NODES)):
         for t in range(n_times):
-            share = <float> M_SQRT2 * center_of(search, source)[t]
+            share = <float> M_SQRT2 * center_of(search, min(node, search.n_nodes - 1))[t]
             whole = <int> (share / FLT_EPSILON) * <double> FLT_EPSILON
             cell = (node // FLOAT_LANES * n_times + t) * FLOAT_LANES + node % FLOAT_LANES
             (<float*> depths.shares)[cell] = whole

@@ -227,7 +227,7 @@ cdef Py_ssize_t assign_tiles(
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
         next_tile(&work.coder, rows + top * n_times, n_rows - top)
-        screen_tile(&work.screen, &work.coder, found)
+        screen_tile(&work.screen, &work.coder, search, found)
         for c in range(TILE_VECTORS):
             store_integers(nodes + c * FLOAT_LANES, found[c])
         if epoch.resumes:

@@ -7,7 +7,7 @@ from libc.float cimport FLT_EPSILON
 from libc.math cimport INFINITY, M_SQRT1_2, M_SQRT2
 
 from infotide._kernels.arena cimport Arena, take
-from infotide._kernels.depths cimport TILE_NODES, Depths, place_depths
+from infotide._kernels.depths cimport TILE_NODES, Depths, place_depths, split_shares
 from infotide._kernels.profiles cimport SMALLEST_MASS
 from infotide._kernels.search cimport UNSURE, Search, settle
 from infotide._kernels.simd cimport (
@@ -31,13 +31,17 @@ cdef inline void place_screen(Screen* screen, Arena* arena, const Search* search
     screen.shifts = <vfloat*> take(arena, screen.depths.n_vectors * TILE_GENES * VECTOR_BYTES)
 
 
-cdef inline void screen_tile(Screen* screen, const Coder* coder, vfloat* nodes) noexcept nogil:
+cdef inline void screen_tile(
+    Screen* screen, const Coder* coder, const Search* search, vfloat* nodes
+) noexcept nogil:
     """Write each gene's nearest node, or UNSURE."""
-    cdef const Depths* depths = &screen.depths
+    cdef Depths* depths = &screen.depths
     cdef float error_by_scale = depths.error_by_scale
     cdef vfloat[TILE_VECTORS] errors
     cdef Py_ssize_t c
     if coder.n_gaps:
+        if not depths.has_shares:
+            split_shares(depths, search)
         error_by_scale += weigh_gaps(screen, coder) * depths.scale
     for c in range(TILE_VECTORS):
         errors[c] = floats(depths.error) + floats(error_by_scale) * coder.tile.scales[c]

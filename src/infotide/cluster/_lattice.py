@@ -111,7 +111,7 @@ class Lattice:
 
 def _smooth_lines(lines: FloatArray, radius: float, wraps: bool) -> FloatArray:
     smoothed, (n_lines, length, width) = np.zeros(lines.shape), lines.shape
-    for span in chunk_slices(width, n_lines * length * radius, multiple=32):  # for Ctrl-C
+    for span in chunk_slices(width, n_lines * length * radius, multiple=8):  # for Ctrl-C
         _kernels.lattice.smooth(lines, radius, wraps, smoothed, span)
     return smoothed
 

@@ -14,6 +14,8 @@ from infotide import _kernels
 from infotide._rows import Chunk, Rows
 from infotide._validation import FloatArray
 
+_MANY_CENTER_VALUES = 2**21  # a chunk then takes long just to prepare the centres
+
 
 @dataclass(slots=True)
 class Misfit:
@@ -126,7 +128,8 @@ def _pass(
     n_jobs: int | None,
     labels: NDArray[np.int32] | None,
 ) -> tuple[Any, Misfit | None]:
-    parts = rows.map(partial(_assign_chunk, request), spans, n_jobs, labels)
+    long = request.centers.size > _MANY_CENTER_VALUES
+    parts = rows.map(partial(_assign_chunk, request), spans, n_jobs, labels, long)
     sums, misfit = next(parts)
     for part_sums, part_misfit in parts:
         if sums is not None:
