@@ -24,10 +24,10 @@ from infotide._kernels.search cimport (
 )
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, floats, lanes_at_most, larger, load_integers, lowest_bit,
-    prefetch, store_integers, vdouble, vfloat,
+    prefetch, vdouble, vfloat,
 )
 from infotide._kernels.tiles cimport (
-    TILE_GENES, TILE_VECTORS, Coder, gene_of, place_coder, memo_bytes, next_tile, open_memo,
+    TILE_GENES, Coder, gene_of, place_coder, memo_bytes, next_tile, open_memo,
     time_of,
 )
 
@@ -136,17 +136,25 @@ cdef struct Epoch:
     bint resumes  # labels hold the last epoch's, and only genes that move are summed
 
 
+cdef struct Move:
+    Py_ssize_t row
+    int32_t source, target  # nodes, or -1
+
+
 cdef struct Workspace:
     Screen screen
     Coder coder
     double* sums  # [node, padded time], of the observed values
     double* filled  # likewise, at the gaps
+    Move* moves  # they wait a few tiles, while their rows come from memory
+    Py_ssize_t n_moves
 
 
 cdef void place_workspace(void* opaque, Arena* arena, const Search* search) noexcept nogil:
     cdef Workspace* work = <Workspace*> opaque
     place_screen(&work.screen, arena, search)
     place_coder(&work.coder, arena, search)
+    work.moves = <Move*> take(arena, 2 * TILE_GENES * sizeof(Move))
     work.sums = <double*> take(arena, search.n_nodes * search.padded_times * sizeof(double))
     work.filled = <double*> take(arena, search.n_nodes * search.padded_times * sizeof(double))
 
@@ -202,63 +210,86 @@ cdef inline void copy_labels(int32_t* target, const int32_t* source, size_t heig
         memcpy(target, source, height * sizeof(int32_t))
 
 
-cdef inline uint64_t lanes_that_differ(const vfloat* found, const int32_t* nodes) noexcept nogil:
+cdef inline uint64_t lanes_that_differ(const int32_t* nodes, const int32_t* others) noexcept nogil:
     cdef uint64_t lanes = 0
     cdef vfloat step
-    cdef Py_ssize_t c
-    for c in range(TILE_VECTORS):
-        step = found[c] - load_integers(nodes + c * FLOAT_LANES)
-        lanes |= lanes_at_most(floats(1), step * step) << c * FLOAT_LANES
+    cdef Py_ssize_t r
+    for r from 0 <= r < TILE_GENES by FLOAT_LANES:
+        step = load_integers(nodes + r) - load_integers(others + r)
+        lanes |= lanes_at_most(floats(1), step * step) << r
     return lanes
+
+
+cdef inline void move_gene(
+    const Search* search, Workspace* work, Move move, const double* weights
+) noexcept nogil:
+    """Move the gene just read from one node's sums to another's."""
+    cdef double weight = weights[move.row] if weights else 1
+    if move.target >= 0:
+        add_gene(search, work.sums + move.target * search.padded_times, weight)
+    if move.source >= 0:
+        add_gene(search, work.sums + move.source * search.padded_times, -weight)
+
+
+cdef inline void make_moves(
+    Search* search, Workspace* work, const floating* rows, const double* weights
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(work.n_moves):
+        if read_gene(search, rows + work.moves[i].row * search.n_times) < EMPTY:
+            move_gene(search, work, work.moves[i], weights)
+    work.n_moves = 0
 
 
 cdef Py_ssize_t assign_tiles(
     Search* search, Workspace* work, const floating* rows, Py_ssize_t n_rows, Epoch* epoch
 ) noexcept nogil:
     """Return the first invalid row, or ``n_rows``."""
-    cdef Py_ssize_t top, c, r, row, height, n_times = search.n_times
-    cdef int32_t[TILE_GENES] nodes, before, unsure
-    cdef vfloat[TILE_VECTORS] found
+    cdef Py_ssize_t top, r, t, row, height, n_times = search.n_times
+    cdef int32_t[TILE_GENES] nodes, before
     cdef bint measures = epoch.errors or epoch.divergences
-    cdef uint64_t busy
-    cdef double weight
+    cdef uint64_t present, exact, lanes
     for r in range(TILE_GENES):
-        before[r], unsure[r] = -1, UNSURE
+        before[r] = -1
+    work.n_moves = 0
     for top from 0 <= top < n_rows by TILE_GENES:
         height = min(<Py_ssize_t> TILE_GENES, n_rows - top)
-        next_tile(&work.coder, rows + top * n_times, n_rows - top)
-        screen_tile(&work.screen, &work.coder, search, found)
-        for c in range(TILE_VECTORS):
-            store_integers(nodes + c * FLOAT_LANES, found[c])
+        present = (<uint64_t> 1 << height) - 1
         if epoch.resumes:
             copy_labels(before, epoch.labels + top, height)
+        next_tile(&work.coder, rows + top * n_times, n_rows - top)
+        exact = screen_tile(&work.screen, &work.coder, search, nodes) & present
+        exact = present if measures else exact
 
-        # Most genes need no more than the screen has told.
-        busy = (<uint64_t> 1 << height) - 1
-        if epoch.sums and not measures:
-            busy &= lanes_that_differ(found, before)
-        elif not measures:
-            busy &= ~lanes_that_differ(found, unsure)
-        while busy:
-            r = lowest_bit(busy)
-            row, busy = top + r, busy & busy - 1
+        # Genes that only moved can wait; those that need float64 now cannot.
+        lanes = lanes_that_differ(nodes, before) & present & ~exact if epoch.sums else 0
+        while lanes:
+            r, lanes = lowest_bit(lanes), lanes & lanes - 1
+            work.moves[work.n_moves] = Move(top + r, before[r], nodes[r])
+            work.n_moves += 1
+            for t from 0 <= t < min(n_times + 15, 64) by 16:
+                prefetch(rows + (top + r) * n_times + min(t, n_times - 1))
+        while exact:
+            r, exact = lowest_bit(exact), exact & exact - 1
+            row = top + r
             if read_gene(search, rows + row * n_times) == INVALID:
                 return row
             if search.gene.status == EMPTY:
                 nodes[r] = -1
             elif nodes[r] == UNSURE:
                 nodes[r] = settle_in_tile(&work.screen, search, r)
-            weight = epoch.weights[row] if epoch.weights else 1
-            if epoch.sums and nodes[r] != before[r] and nodes[r] >= 0:
-                add_gene(search, work.sums + nodes[r] * search.padded_times, weight)
-                if before[r] >= 0:
-                    add_gene(search, work.sums + before[r] * search.padded_times, -weight)
+            if epoch.sums and nodes[r] != before[r]:
+                move_gene(search, work, Move(row, before[r], nodes[r]), epoch.weights)
             if measures:
-                measure(search, epoch, row, nodes[r], weight)
+                measure(search, epoch, row, nodes[r], epoch.weights[row] if epoch.weights else 1)
+
         if epoch.labels:
             copy_labels(epoch.labels + top, nodes, height)
         if epoch.sums and work.coder.n_gaps:
             add_gaps(search, work, nodes, epoch.weights + top if epoch.weights else NULL)
+        if work.n_moves >= TILE_GENES:
+            make_moves(search, work, rows, epoch.weights)
+    make_moves(search, work, rows, epoch.weights)
     return n_rows
 
 

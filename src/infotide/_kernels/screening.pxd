@@ -5,14 +5,16 @@ A gene with gaps also pays ln(the centre's observed mass), which rescales the ce
 
 from libc.float cimport FLT_EPSILON
 from libc.math cimport INFINITY, M_SQRT1_2, M_SQRT2
+from libc.stdint cimport int32_t, uint64_t
 
 from infotide._kernels.arena cimport Arena, take
 from infotide._kernels.depths cimport TILE_NODES, Depths, place_depths, split_shares
 from infotide._kernels.profiles cimport SMALLEST_MASS
 from infotide._kernels.search cimport UNSURE, Search, settle
 from infotide._kernels.simd cimport (
-    FLOAT_LANES, VECTOR_BYTES, add_products, coarse, floats, if_less, lane, lane_min, larger, log,
-    no_sum, smaller, sum_as_floats, transpose, vfloat, vpair, vsum,
+    FLOAT_LANES, VECTOR_BYTES, add_products, coarse, floats, if_less, lane, lane_min,
+    lanes_at_most, larger, log, no_sum, smaller, store_integers, sum_as_floats, transpose, vfloat,
+    vpair, vsum,
 )
 from infotide._kernels.tiles cimport TILE_GENES, TILE_VECTORS, Coder, Tile, gene_of, time_of
 
@@ -31,10 +33,10 @@ cdef inline void place_screen(Screen* screen, Arena* arena, const Search* search
     screen.shifts = <vfloat*> take(arena, screen.depths.n_vectors * TILE_GENES * VECTOR_BYTES)
 
 
-cdef inline void screen_tile(
-    Screen* screen, const Coder* coder, const Search* search, vfloat* nodes
+cdef inline uint64_t screen_tile(
+    Screen* screen, const Coder* coder, const Search* search, int32_t* nodes
 ) noexcept nogil:
-    """Write each gene's nearest node, or UNSURE."""
+    """Write each gene's nearest node, or UNSURE, and return a bit for each that is unsure."""
     cdef Depths* depths = &screen.depths
     cdef float error_by_scale = depths.error_by_scale
     cdef vfloat[TILE_VECTORS] errors
@@ -49,7 +51,7 @@ cdef inline void screen_tile(
         multiply_tile(screen, coder.tile, coder.n_pairs, errors, True)
     else:
         multiply_tile(screen, coder.tile, coder.n_pairs, errors, False)
-    pick_tile(screen, nodes)
+    return pick_tile(screen, nodes)
 
 
 cdef inline Py_ssize_t settle_in_tile(
@@ -107,7 +109,7 @@ cdef inline void multiply_tile(
         screen.limits[c] = least[c] + errors[c] + errors[c]
 
 
-cdef inline void pick_tile(const Screen* screen, vfloat* nodes) noexcept nogil:
+cdef inline uint64_t pick_tile(const Screen* screen, int32_t* nodes) noexcept nogil:
     """Each node under the limit votes n_nodes + its number, so a lone vote names the winner and
     two add up to more than any one. No branch has to guess where the winner is.
     """
@@ -115,6 +117,7 @@ cdef inline void pick_tile(const Screen* screen, vfloat* nodes) noexcept nogil:
     cdef const vfloat* costs = screen.costs
     cdef vfloat ballot, node, n_nodes = floats(screen.depths.n_nodes)
     cdef Py_ssize_t c, first, n
+    cdef uint64_t unsure = 0
     for n in range(TILE_NODES):
         for c in range(TILE_VECTORS):
             votes[n][c] = floats(0)
@@ -127,7 +130,10 @@ cdef inline void pick_tile(const Screen* screen, vfloat* nodes) noexcept nogil:
     for c in range(TILE_VECTORS):
         node = (votes[0][c] + votes[1][c]) + (votes[2][c] + votes[3][c]) - n_nodes
         node = if_less(node, n_nodes, node, floats(UNSURE))
-        nodes[c] = if_less(node, floats(0), floats(UNSURE), node)
+        node = if_less(node, floats(0), floats(UNSURE), node)
+        store_integers(nodes + c * FLOAT_LANES, node)
+        unsure |= lanes_at_most(node, floats(UNSURE)) << c * FLOAT_LANES
+    return unsure
 
 
 cdef inline vfloat log_near_one(vfloat x) noexcept nogil:
