@@ -95,6 +95,13 @@ def test_nearly_proportional_float32_profiles_are_close(simd, rng, metric):
     assert ((found >= 0) & (found < 1e-6)).all()
 
 
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_a_row_is_no_divergence_from_itself(simd, rng, dtype):
+    P = table(rng, 45, 41, dtype, "zeros")
+    assert_array_equal(pairwise_divergence(P).diagonal(), 0)
+    assert pairwise_divergence(P, P.copy()).diagonal().max() < 2e-15
+
+
 @pytest.mark.parametrize("metric", ["symmetric_kl", "js"])
 @pytest.mark.parametrize("kind", ["plain", "zeros", "gaps"])
 def test_symmetric_metrics_are_exactly_symmetric(simd, rng, metric, kind):

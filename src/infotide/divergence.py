@@ -140,7 +140,7 @@ def pairwise_divergence(
     """
     rows, columns = _tables(P, Q, metric)
     result = divergence_matrix(rows, columns, metric, out, n_jobs)
-    if Q is None and metric == "js":  # rounding leaves up to 1e-7, and squareform wants zeros
+    if Q is None:  # rounding leaves up to 1e-7, and squareform wants zeros
         np.fill_diagonal(result, result.diagonal() * 0)
     return result if out is not None else _labelled(result, rows.index, columns.index)
 

@@ -15,7 +15,7 @@ from infotide._kernels.profiles cimport COMPLETE, EMPTY, GAPPED, INVALID, Status
 from infotide._kernels.heap cimport precedes, replace_worst, sort_heap
 from infotide._kernels.simd cimport (
     DOUBLE_LANES, VECTOR_BYTES, doubles, if_less, if_nan, lane, lane_min, lane_sum,
-    lanes_at_most, like, log, lowest_bit, round_up, smaller, vdouble, vector, vfloat,
+    lanes_at_most, like, load_doubles, log, lowest_bit, round_up, smaller, vdouble, vector, vfloat,
 )
 from infotide._kernels.terms cimport (
     JensenShannon, Kl, Metric, SymmetricKl, finish, floor_share, log_share, term,
@@ -196,17 +196,16 @@ cdef inline void product_tile(
 
 
 cdef inline void own_products(const floating* rows, Py_ssize_t n_times, double* own) noexcept nogil:
-    """p . ln p, summed as `product_tile` sums, so that a row is exactly zero from itself."""
-    cdef vdouble[TILE_ROWS] sums
+    """p . ln p, summed in the order of `product_tile`, so that for equal rows the two cancel."""
+    cdef vdouble total
+    cdef const floating* panel
     cdef Py_ssize_t r, _
-    for r in range(TILE_ROWS):
-        sums[r] = doubles(0)
-    for _ in range(n_times):
-        for r in range(TILE_ROWS):
-            sums[r] += doubles(rows[r]) * doubles(rows[TILE_ROWS + r])
-        rows += 2 * TILE_ROWS
-    for r in range(TILE_ROWS):
-        own[r] = lane(sums[r], 0)
+    for r from 0 <= r < TILE_ROWS by DOUBLE_LANES:
+        total, panel = doubles(0), rows + r
+        for _ in range(n_times):
+            total += load_doubles(panel, TILE_ROWS) * load_doubles(panel + TILE_ROWS, TILE_ROWS)
+            panel += 2 * TILE_ROWS
+        (<vdouble*> (own + r))[0] = total
 
 
 cdef inline vector over_common_points(
@@ -320,7 +319,7 @@ def compare(
     cdef Py_ssize_t width = Q.shape[3], first, top, left, height, count, r, p, j
     cdef Py_ssize_t block = STRIP * max(CACHED_BYTES // (2 * n_times * STRIP * P.itemsize), 1)
     cdef floating[TILE_ROWS][STRIP] strip
-    cdef double[TILE_ROWS] own
+    cdef double[TILE_ROWS + DOUBLE_LANES] own
     cdef floating* target
     cdef floating* heap
     cdef Py_ssize_t* places

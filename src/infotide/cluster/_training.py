@@ -192,7 +192,9 @@ def _has_twins(centers: FloatArray, assignment: Tally) -> bool:
     """Tell whether two nodes share out the genes of one profile, which differ only by rounding."""
     assert assignment.misfit
     exact = centers[assignment.misfit.largest < _NO_DIVERGENCE + 2e-12 * centers.shape[1]]
-    return len(exact) > 1 and nearest_profiles(exact, exact, 2)[1][:, 1].min() < _NO_DIVERGENCE
+    if len(exact) < 2:
+        return False
+    return nearest_profiles(exact, exact, 2, "symmetric_kl")[1][:, 1].min() < 2 * _NO_DIVERGENCE
 
 
 def shrinking_radii(first: float, last: float, n_epochs: int) -> list[float]:
