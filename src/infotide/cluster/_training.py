@@ -135,6 +135,7 @@ class Trainer:
 
     def finish(self, centers: FloatArray, n_epochs: int, *, arrange: bool) -> Map:
         """Assign every gene, first giving each empty node a gene of its own."""
+        vars(self).pop("_epochs", None)  # their memory makes room for the labels
         # A node on a gene keeps that gene, so each attempt fills at least one for good.
         for _ in range(len(centers) + 1):
             centers = self.lattice.arrange(centers) if arrange else centers
