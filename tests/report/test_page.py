@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -72,7 +73,9 @@ def seen(page, tmp_path_factory):
     address = f"{(folder / 'report.html').as_uri()}#gene={quote(HOSTILE[1])}"
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     command = [chromium, "--headless", "--no-sandbox", f"--user-data-dir={folder}", *offline]
-    dom = subprocess.check_output([*command, "--dump-dom", address], encoding="utf-8", timeout=60)
+    command += ["--dump-dom", address]
+    env = os.environ | {"LD_PRELOAD": ""}  # Chromium cannot run under the sanitizers' runtime
+    dom = subprocess.check_output(command, encoding="utf-8", timeout=60, env=env)
     return json.loads(unescape(re.search("<output>(.*)</output>", dom, re.DOTALL)[1]))
 
 
