@@ -34,10 +34,11 @@ def test_online_kernel_follows_the_paper_step_for_step(simd, rng, dtype, missing
         order, steps = rng.permutation(120), np.arange(120)
         rates = 0.3 * 0.99**steps
         neighbor_rates = rates * np.maximum(0.5 - 0.006 * steps, 0)
-        for stop in 1, 2, 120:
+        guesses = rng.integers(n_nodes, size=120, dtype=np.int32)
+        for stop in 1, 2, 120, 120:  # the last time, every guess is right
             centers, neighbors = start.copy(), Lattice(1, n_nodes).neighbors
             _kernels.kohonen.train_online(
-                X, order[:stop], centers, neighbors, 0.3, 0.99, 0.5, 0.006
+                X, order[:stop], guesses, centers, neighbors, 0.3, 0.99, 0.5, 0.006
             )
             expected = oracle.online_rule(
                 X[order[:stop]], start, rates[:stop], neighbor_rates[:stop]

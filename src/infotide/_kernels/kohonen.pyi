@@ -10,6 +10,7 @@ kohonen_update_capsule: object
 def train_online(
     X: FloatArray,
     order: NDArray[np.intp],
+    winners: NDArray[np.int32],
     centers: FloatArray,
     neighbors: NDArray[np.int32],
     rate: float,

@@ -65,12 +65,15 @@ cdef struct Schedule:
 
 
 cdef int present(
-    const floating* rows, const Py_ssize_t* order, Py_ssize_t n_steps, double* centers,
-    Py_ssize_t n_nodes, Py_ssize_t n_times, const int32_t* neighbors, Py_ssize_t n_neighbors,
-    Schedule now,
+    const floating* rows, const Py_ssize_t* order, int32_t* winners, Py_ssize_t n_steps,
+    double* centers, Py_ssize_t n_nodes, Py_ssize_t n_times, const int32_t* neighbors,
+    Py_ssize_t n_neighbors, Schedule now,
 ) noexcept nogil:
-    """Return the outcome. Unless it is DONE, the centres stay as they were."""
-    cdef Py_ssize_t i, j, winner, neighbor
+    """Return the outcome. Unless it is DONE, the centres stay as they were.
+
+    ``order`` and ``winners`` may both be NULL, to take the rows as they lie.
+    """
+    cdef Py_ssize_t i, j, row, winner, neighbor
     cdef Search search
     cdef Moving moving
     cdef Status status
@@ -81,13 +84,17 @@ cdef int present(
         if order and i + 4 < n_steps:
             for j in range(0, n_times + 7, 8):
                 prefetch(rows + order[i + 4] * n_times + j)
-        status = read_gene(&search, rows + (order[i] if order else i) * n_times)
+            prefetch(winners + order[i + 4])
+        row = order[i] if order else i
+        status = read_gene(&search, rows + row * n_times)
         if status == INVALID:
             close_search(&search)
             return INVALID_ROW
         if status == EMPTY:
             continue
-        winner = nearest_moving(&moving, &search)
+        winner = nearest_moving(&moving, &search, winners[row] if order else 0)
+        if order:
+            winners[row] = winner
         pull(&search, &moving, winner, now.rate)
         for j in range(n_neighbors if now.neighbor_share > 0 else 0):
             neighbor = neighbors[winner * n_neighbors + j]
@@ -101,21 +108,21 @@ cdef int present(
 
 
 def train_online(
-    const floating[:, ::1] X, const Py_ssize_t[::1] order, double[:, ::1] centers,
-    const int32_t[:, ::1] neighbors, double rate, double rate_decay, double neighbor_share,
-    double neighbor_fade,
+    const floating[:, ::1] X, const Py_ssize_t[::1] order, int32_t[::1] winners,
+    double[:, ::1] centers, const int32_t[:, ::1] neighbors, double rate, double rate_decay,
+    double neighbor_share, double neighbor_fade,
 ):
     """Present the rows that ``order`` lists, moving ``centers`` in place.
 
     The winner moves by ``rate``, and the nodes in its row of ``neighbors`` (-1 for none) by
     ``neighbor_share`` of that. Each step multiplies the one by ``rate_decay`` and lowers the other
-    by ``neighbor_fade``.
+    by ``neighbor_fade``. ``winners`` keeps each row's last winner, which is tried first.
     """
     cdef int outcome
     with nogil:
         outcome = present(
-            &X[0, 0], &order[0], order.shape[0], &centers[0, 0], centers.shape[0], X.shape[1],
-            &neighbors[0, 0], neighbors.shape[1],
+            &X[0, 0], &order[0], &winners[0], order.shape[0], &centers[0, 0], centers.shape[0],
+            X.shape[1], &neighbors[0, 0], neighbors.shape[1],
             Schedule(rate, rate_decay, neighbor_share, neighbor_fade),
         )
     if outcome != DONE:
@@ -379,7 +386,9 @@ cdef int kohonen_update(
     const int32_t* neighbors, Py_ssize_t n_neighbors, double rate, double neighbor_rate,
 ) noexcept nogil:
     cdef Schedule steady = Schedule(rate, 1, neighbor_rate / rate, 0)
-    return present(rows, NULL, n_rows, centers, n_nodes, n_times, neighbors, n_neighbors, steady)
+    return present(
+        rows, NULL, NULL, n_rows, centers, n_nodes, n_times, neighbors, n_neighbors, steady
+    )
 
 
 nearest_centers_capsule = PyCapsule_New(<void*> nearest_centers, "nearest_centers", NULL)

@@ -87,8 +87,10 @@ cdef inline double charge_for_gaps(const Moving* moving, const Search* search) n
     return lane(lane_min(least), 0)
 
 
-cdef inline Py_ssize_t nearest_moving(const Moving* moving, const Search* search) noexcept nogil:
-    """The nearest node to the gene just read."""
+cdef inline Py_ssize_t nearest_moving(
+    const Moving* moving, const Search* search, Py_ssize_t guess
+) noexcept nogil:
+    """The nearest node to the gene just read. A right ``guess`` only makes it quicker."""
     cdef Py_ssize_t v, n_close = 0, node = 0
     cdef const vdouble* values = <vdouble*> search.gene.values
     cdef vfloat* costs = moving.costs
@@ -104,16 +106,25 @@ cdef inline Py_ssize_t nearest_moving(const Moving* moving, const Search* search
     cdef double slack = 1e-30 + 2 * FLT_EPSILON * total
     if search.gene.n_gaps:
         slack += total * error * (1 - 2 * charge_for_gaps(moving, search))
-    cdef vfloat limit = costs[0]
+    if not total < 1e30:
+        return settle(search, <float*> costs, 1, NAN, True)
+
+    # The processor bets on this branch, and moves the guessed node while the costs are checked.
+    cdef vfloat limit = floats((<float*> costs)[guess] * (1 + error) + <float> slack)
+    for v in range(moving.n_vectors):
+        n_close += count_bits(lanes_at_most(costs[v], limit))
+    if n_close == 1:
+        return guess
+
+    limit, n_close = costs[0], 0
     for v in range(1, moving.n_vectors):
         limit = smaller(limit, costs[v])
     limit = lane_min(limit) * floats(1 + error) + floats(slack)
-
     cdef uint64_t close
     for v in range(moving.n_vectors):
         close = lanes_at_most(costs[v], limit)
         n_close += count_bits(close)
         node += (close != 0) * (v * FLOAT_LANES + lowest_bit(close | 1 << FLOAT_LANES))
-    if n_close == 1 and node < search.n_nodes and total < 1e30:
+    if n_close == 1 and node < search.n_nodes:
         return node
-    return settle(search, <float*> costs, 1, lane(limit, 0) if total < 1e30 else NAN, True)
+    return settle(search, <float*> costs, 1, lane(limit, 0), True)

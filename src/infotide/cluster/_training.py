@@ -88,6 +88,7 @@ class Trainer:
         falls linearly to zero.
         """
         self.rows.hold(self.n_jobs)
+        neighbors, winners = self.lattice.neighbors, np.zeros(self.rows.n_rows, np.int32)
         step, ns_per_step = 0, 50 + 0.05 * centers.size
         for epoch in range(max_iter):
             order, before, centers = next(orders), centers, centers.copy()
@@ -97,7 +98,7 @@ class Trainer:
             for values, genes in self.rows.gather(order, ns_per_step, self.n_jobs):
                 rate, share = rates[0] * decay**step, NEIGHBOR_SHARE - fade * step
                 _kernels.kohonen.train_online(
-                    values, genes, centers, self.lattice.neighbors, rate, decay, share, fade
+                    values, genes, winners, centers, neighbors, rate, decay, share, fade
                 )
                 step += len(genes)
             centers, _, gain = _kernels.centers.recenter(centers, before)
