@@ -164,3 +164,13 @@ def test_merging_is_wards_rule_on_square_roots(simd, rng):
     groups = fcluster(ward(np.sqrt(profiles)), 9, "maxclust") - 1
     expected = [profiles[groups == group].sum(axis=0) for group in range(9)]
     assert_allclose(np.sort(_kernels.centers.merge(profiles, 9), 0), np.sort(expected, 0))
+
+
+@pytest.mark.parametrize("n_times", [2, 3, 8])
+def test_every_instruction_set_gives_the_baselines_labels(simd, rng, n_times):
+    # A crowded map has empty, single and twin nodes, between which rounding must not choose.
+    tables = rng.lognormal(size=(12, 450, n_times))
+    found = [KLSOM(70, random_state=0).fit_predict(X) for X in tables]
+    _kernels.select("baseline")
+    for X, labels in zip(tables, found, strict=True):
+        assert_array_equal(KLSOM(70, random_state=0).fit_predict(X), labels)

@@ -96,11 +96,11 @@ cdef struct Node:
 
 cdef void weigh(Node* node, const double* sums, Py_ssize_t n_times) noexcept nogil:
     cdef Py_ssize_t t
-    node.weight = 1e-300
+    node.weight = 0  # an empty node merges at a cost of exactly 0, so rounding breaks no tie
     for t in range(n_times):
         node.weight += sums[t]
     for t in range(n_times):
-        node.root[t] = sqrt(sums[t] / node.weight)
+        node.root[t] = sqrt(sums[t] / node.weight) if node.weight else 0
 
 
 cdef inline void consider(

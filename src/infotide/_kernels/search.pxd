@@ -17,6 +17,9 @@ from infotide._kernels.simd cimport (
     DOUBLE_LANES, FLOAT_LANES, doubles, lane, lane_sum, log, round_up, vdouble,
 )
 
+cdef extern from *:
+    const double TIE "1e-15"
+
 cdef enum:
     UNSURE = -2  # in place of a node, where the screen cannot tell
 
@@ -129,7 +132,8 @@ cdef inline Py_ssize_t settle(
 ) noexcept nogil:
     """The nearest node to the gene just read, of those that cost no more than ``limit``.
 
-    The lowest wins a tie. A limit of NaN rules out none. ``moving`` centres need new logs.
+    The lowest wins a tie, which includes one that rounding would break: that differs between
+    instruction sets. A limit of NaN rules out none. ``moving`` centres need new logs.
     """
     cdef double cost, least = INFINITY
     cdef Py_ssize_t i, node, n_close = 0, winner = 0
@@ -145,7 +149,7 @@ cdef inline Py_ssize_t settle(
         if search.gene.n_gaps:
             cost += lane(log(doubles(rescaling(search, node))), 0)
         winner = node if cost < least else winner
-        least = min(least, cost)
+        least = min(least, cost - TIE * (1 + cost))
     return winner
 
 

@@ -146,8 +146,8 @@ def _assign_chunk(request: _Request, chunk: Chunk) -> tuple[Any, Misfit | None]:
     memo = request.memos[chunk.span.start] if request.memos else None
     sums = np.empty((2, *centers.shape)) if request.sums else None
     fit = []
-    if request.misfit:
-        fit = [np.zeros(len(centers)), np.zeros(len(centers)), np.zeros(centers.shape)]
+    if request.misfit:  # a gene that fits exactly is still its node's worst
+        fit = [np.zeros(len(centers)), np.full(len(centers), -1.0), np.zeros(centers.shape)]
     chunk.check(
         _kernels.kohonen.assign(
             chunk.values, chunk.weights, centers, chunk.out, memo, request.resumes, sums, *fit
