@@ -31,8 +31,12 @@ bench: .venvs/bench/installed
 	.venvs/bench/bin/asv machine --yes
 	.venvs/bench/bin/asv run --python=same --set-commit-hash $$(git rev-parse HEAD) $(ARGS)
 
+# Settings that would slow the peers' BLAS are dropped. HOLD=avx2 then holds both sides to AVX2.
+HOLD_avx2 := INFOTIDE_SIMD=avx2 OPENBLAS_CORETYPE=Haswell FAISS_SIMD_LEVEL=AVX2 \
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
 compare: .venvs/compare/installed
-	.venvs/compare/bin/python -m benchmarks.compare $(ARGS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(HOLD_$(HOLD)) \
+		.venvs/compare/bin/python -m benchmarks.compare $(ARGS)
 
 # Python itself is not built with the sanitizers, so their runtime is loaded first.
 # A bounds check that fails inside a nogil kernel cannot raise, and shows only as that warning.

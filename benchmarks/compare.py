@@ -2,7 +2,8 @@
 
     python -m benchmarks.compare [PATTERN ...]
 
-Patterns such as 'S*' choose jobs by key. The other jobs keep their last results, in build/.
+Patterns such as 'S*' choose jobs by key. The other jobs keep their last results, in build/. The
+tables are of this processor's fastest build, with a column for any other that has run every job.
 """
 
 import json
@@ -14,6 +15,7 @@ from statistics import geometric_mean
 from matplotlib.figure import Figure
 
 from benchmarks import peers_clustering, peers_information
+from infotide import _kernels
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "build/compare.json"
@@ -48,24 +50,33 @@ def cells(row):
         "job": row["job"],
         "infotide (ms)": figure(1e3 * row["ours"]),
         "fastest peer (ms)": f"{row['peer']} {figure(1e3 * row['theirs'])}",
-        "speed-up": f"{figure(row['gain'])}x",
-        "target": f"{target:g}x{missed}" if target else "",
+        "target": f"{target:g}x" if target else "",
+        "speed-up": f"{figure(row['gain'])}x{missed}",
         "share of the limit": f"{row['share']:.0%}" if row["share"] else "",
     }
 
 
-def markdown(rows):
+def summary(rows):
+    gains = [row["gain"] for row in rows]
+    return (
+        f"the geometric mean is {figure(geometric_mean(gains))}x, and infotide is slower "
+        f"in {sum(gain < 1 for gain in gains)} of {len(gains)} cells."
+    )
+
+
+def markdown(rows, held):
+    """Return the table of ``rows``, with the speed-ups of the same jobs ``held`` to other builds."""
     lines = [cells(row) for row in rows]
+    for build, others in held.items():
+        for line, row in zip(lines, others, strict=True):
+            line[f"held to {build}"] = cells(row)["speed-up"]
     names = [name for name in lines[0] if any(line[name] for line in lines)]
     table = [names, ["---"] * len(names), *([line[name] for name in names] for line in lines)]
     text = "".join(f"| {' | '.join(line)} |\n" for line in table)
     if "target" in names:
         return text
-    gains = [row["gain"] for row in rows]
-    return (
-        f"{text}\nThe geometric mean is {figure(geometric_mean(gains))}x, and infotide is slower "
-        f"in {sum(gain < 1 for gain in gains)} of {len(gains)} cells.\n"
-    )
+    notes = [f"Held to {build}, {summary(others)}\n" for build, others in held.items()]
+    return f"{text}\nIn all, {summary(rows)}\n{''.join(notes)}"
 
 
 def chart(rows, path):
@@ -86,20 +97,31 @@ def chart(rows, path):
     canvas.savefig(path, dpi=110)
 
 
+def publish(table, results):
+    """Write a table, once the fastest build has run all of its jobs."""
+    keys = TABLES[table].keys()
+    builds = {
+        build: [found[key] for key in keys]
+        for build, found in results.items()
+        if keys <= found.keys()
+    }
+    if rows := builds.pop(_kernels.supported_instruction_sets()[-1], None):
+        (ROOT / f"docs/benchmarks/{table}.txt").write_text(markdown(rows, builds))
+        if table == "headline":
+            chart(rows, ROOT / "docs/images/speed.png")
+
+
 def main(patterns):
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    found = results.setdefault(_kernels.instruction_set, {})
     RESULTS.parent.mkdir(exist_ok=True)
     for table, races in TABLES.items():
         for key, race in races.items():
             if any(fnmatchcase(key, pattern) for pattern in patterns):
-                results[key] = measure(race(), repeat=5 if table == "headline" else 3)
+                found[key] = measure(race(), repeat=5 if table == "headline" else 3)
                 RESULTS.write_text(json.dumps(results))
-                print(*cells(results[key]).values(), sep=" | ", flush=True)
-        if races.keys() <= results.keys():
-            rows = [results[key] for key in races]
-            (ROOT / f"docs/benchmarks/{table}.txt").write_text(markdown(rows))
-            if table == "headline":
-                chart(rows, ROOT / "docs/images/speed.png")
+                print(*cells(found[key]).values(), sep=" | ", flush=True)
+        publish(table, results)
 
 
 if __name__ == "__main__":

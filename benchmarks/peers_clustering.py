@@ -12,6 +12,7 @@ from scipy import sparse
 import infotide as it
 from benchmarks.profiles import as_shares, planted_profiles
 from benchmarks.timing import Race, scaled
+from infotide import _kernels
 
 
 def online(name, X, n_nodes, n_epochs, target=None):
@@ -81,6 +82,9 @@ def pairwise_kl(name, P, Q, target=None):
 def pairwise_js(name, P, Q, target=None):
     import simsimd
 
+    if _kernels.instruction_set == "avx2":  # its AVX-512 kernels go by these names
+        for family in "skylake", "ice", "genoa", "sapphire", "turin":
+            simsimd.disable_capability(family)
     p, q = as_shares(P[: len(P) // 5]), as_shares(Q)
     peer = partial(simsimd.cdist, p, q, "jensenshannon", threads=0, out_dtype=P.dtype.name)
     return Race(
