@@ -17,6 +17,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infotide import _kernels
+from infotide._parallel import chunk_slices, run_chunks
 from infotide._rows import Chunk, Rows
 from infotide._validation import (
     FloatArray,
@@ -195,10 +196,9 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
             NaN where a gene has no profile. It is a DataFrame if ``X`` is one.
         """
         scores = self._divergences(X)
-        np.maximum(scores, 1e-30, out=scores)
-        np.divide(scores.min(axis=1, keepdims=True), scores, out=scores)
-        scores **= (self.cluster_centers_.shape[1] - 1) ** 0.5
-        scores /= scores.sum(axis=1, keepdims=True)
+        power = (self.cluster_centers_.shape[1] - 1) ** 0.5
+        spans = chunk_slices(len(scores), 50 + 3 * scores.shape[1])
+        run_chunks(lambda span: _soften(scores[span], power), spans, self.n_jobs)
         return type(X)(scores, X.index) if is_frame(X) else scores
 
     def __sklearn_tags__(self) -> Any:
@@ -262,6 +262,14 @@ class KLSOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Bas
         if not (callback is None or callable(callback)):
             raise ValueError(f"callback is {callback!r}. Give a function, or None.")
         return callback and (lambda centers: callback(next(rounds), centers.copy()))
+
+
+def _soften(divergences: FloatArray, power: float) -> None:
+    """Turn divergences into memberships, in place."""
+    np.maximum(divergences, 1e-30, out=divergences)
+    np.divide(divergences.min(axis=1, keepdims=True), divergences, out=divergences)
+    divergences **= power
+    divergences /= divergences.sum(axis=1, keepdims=True)
 
 
 def _charge_for_floor(centers: FloatArray, chunk: Chunk) -> tuple[slice, FloatArray]:
