@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.timing import forget_peak_memory
 from infotide import analyze, analyze_anndata
 from infotide.cli import main
 from infotide.data import simulate, write_table
@@ -30,6 +31,7 @@ class Workflow(Quick):
         self.folder = TemporaryDirectory()
         self.path, self.out = (Path(self.folder.name, name) for name in ("counts.tsv", "out"))
         write_table(simulate(n_genes, kind="counts", n_replicates=2)[0], self.path)
+        forget_peak_memory()
 
     def teardown(self, n_genes):
         self.folder.cleanup()
@@ -55,6 +57,7 @@ class Results(Quick):
         self.folder = TemporaryDirectory()
         counts, self.truth = simulate(n_genes, kind="counts", n_replicates=2)
         self.result = analyze(counts, n_clusters=6)
+        forget_peak_memory()
 
     def teardown(self, n_genes):
         self.folder.cleanup()
@@ -88,6 +91,7 @@ class Cells(Quick):
         cells = np.repeat(np.arange(n_cells), 100)
         self.adata = AnnData(sparse.csr_matrix((np.ones(len(genes), np.float32), (cells, genes))))
         self.adata.obs["pseudotime"] = rng.random(n_cells)
+        forget_peak_memory()
 
     def time_analyze_anndata(self, n_cells):
         analyze_anndata(self.adata, n_clusters=8, min_level=0, flat_fdr=1)

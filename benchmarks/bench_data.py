@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.timing import forget_peak_memory
 from infotide import data
 
 SHAPES = {"small": (2_000, 6), "tall": (60_000, 18), "wide": (100, 1_500)}  # genes, times
@@ -45,6 +46,7 @@ class Tables:
         self.call = (
             course if function == "simulate" else partial(getattr(data, function), *arguments)
         )
+        forget_peak_memory()
 
     def teardown(self, function, shape):
         self.folder.cleanup()

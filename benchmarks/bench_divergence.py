@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import entropy
 
 from benchmarks.profiles import planted_profiles
+from benchmarks.timing import forget_peak_memory
 from infotide import kl_divergence, nearest_profiles, pairwise_divergence
 
 
@@ -13,6 +14,7 @@ class AllPairs:
 
     def setup(self, rows, dtype, metric):
         self.P, self.Q = (planted_profiles(rows, 24, dtype, seed=seed) for seed in (0, 1))
+        forget_peak_memory()
 
     def time_pairwise_divergence(self, rows, dtype, metric):
         pairwise_divergence(self.P, self.Q, metric)
@@ -33,6 +35,7 @@ class RowByRow:
 
     def setup(self, rows):
         self.P, self.Q = (planted_profiles(rows, 18, seed=seed) for seed in (0, 1))
+        forget_peak_memory()
 
     def time_kl_divergence(self, rows):
         kl_divergence(self.P, self.Q)

@@ -8,6 +8,7 @@ import pandas as pd
 from benchmarks.choice_of_k import FIRST_SEED, error
 from benchmarks.quality import planted
 from benchmarks.rivals import METHODS
+from benchmarks.timing import forget_peak_memory
 from infotide import cluster
 
 
@@ -47,6 +48,7 @@ class Evaluation:
 
     def setup(self, function, size):
         self.call = calls(*size)[function]
+        forget_peak_memory()
 
     def time_call(self, function, size):
         self.call()

@@ -6,6 +6,7 @@ import infotide as it
 from benchmarks.information_accuracy import errors
 from benchmarks.known_information import random_suite, ring
 from benchmarks.peers_information import KINDS, related_columns
+from benchmarks.timing import forget_peak_memory
 
 
 class _Quick:
@@ -18,6 +19,7 @@ class Pair(_Quick):
 
     def setup(self, function, n_rows):
         self.pair = ring(0.1).draw(np.random.default_rng(0), n_rows)
+        forget_peak_memory()
 
     def time_call(self, function, n_rows):
         getattr(it, function)(*self.pair)
@@ -41,6 +43,7 @@ class Pairwise(_Quick):
             self.X = KINDS["thin rings"](shape[0], shape[1] // 4)
         if kind == "gaps":
             self.X[np.random.default_rng(0).random(shape) < 0.05] = np.nan
+        forget_peak_memory()
 
     def time_pairwise(self, shape, kind):
         it.pairwise_mutual_info(self.X)
@@ -55,6 +58,7 @@ class Table(_Quick):
 
     def setup(self, n_rows):
         self.X = related_columns(n_rows, 18)
+        forget_peak_memory()
 
     def time_grid(self, n_rows):
         it.pairwise_mutual_info(self.X, "grid")

@@ -11,6 +11,7 @@ import time
 import numpy as np
 import pandas as pd
 
+from benchmarks.timing import forget_peak_memory
 from infotide import MINetwork
 from infotide.cli import main as command
 
@@ -29,6 +30,7 @@ class Fit:
 
     def setup(self, shape, algorithm):
         self.X = modules(*shape)
+        forget_peak_memory()
 
     def time_fit(self, shape, algorithm):
         MINetwork(algorithm).fit(self.X)
@@ -47,6 +49,7 @@ class Sparse:
 
     def setup(self, n_genes):
         self.network = MINetwork().fit(modules(n_genes, 40))
+        forget_peak_memory()
 
     def time_to_sparse(self, n_genes):
         self.network.to_sparse()
@@ -65,6 +68,7 @@ class Command:
         path = f"{self.folder.name}/table.csv"
         pd.DataFrame(modules(n_genes, 100)).add_prefix("GSM10").add_prefix("g", axis=0).to_csv(path)
         self.arguments = ["network", path, "--scale", "linear", "-o", f"{self.folder.name}/out"]
+        forget_peak_memory()
 
     def teardown(self, n_genes):
         self.folder.cleanup()

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.courses import cycling_course
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, forget_peak_memory
 from infotide import TemporalMI, TemporalPatterns, plot
 from infotide.report import GeneSearch, render
 
@@ -34,6 +34,7 @@ class Figures:
             "quadtree": np.log2(X.T[:2]),
             "quarter_boxes": np.log2(X.T[:2]),
         }[figure]
+        forget_peak_memory()
 
     def time_figure(self, figure, n_genes):
         plot.save(getattr(plot, figure)(*self.arguments, ax=Figure()), io.BytesIO())
@@ -50,6 +51,7 @@ class Report:
         table = pd.DataFrame({"gene": [f"ENSG{i:011}" for i in range(n_genes)]})
         folds, clusters = X / X.mean(axis=1, keepdims=True), X.argmax(axis=1)[:, None]
         self.search = GeneSearch(table, 1, folds, clusters, times, {"": np.arange(18)})
+        forget_peak_memory()
 
     def time_render(self, n_genes):
         render("Report", {}, self.search, [])

@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.clustering import neighbor_ratio
 from benchmarks.profiles import planted_profiles
+from benchmarks.timing import forget_peak_memory
 from infotide import KLSOM
 
 SHAPES = [(500, 12, 8), (60_000, 24, 64), (1_000_000, 32, 256)]  # genes, time points, nodes
@@ -18,6 +19,7 @@ class Fit:
         self.X = planted_profiles(*shape[:2], dtype, missing=0.05 * (values == "missing"))
         self.batch = KLSOM(shape[2], max_iter=10, tol=0, random_state=0)
         self.online = KLSOM(shape[2], algorithm="online", max_iter=1, random_state=0)
+        forget_peak_memory()
 
     def time_ten_batch_epochs(self, shape, values):
         self.batch.fit(self.X)
@@ -36,6 +38,7 @@ class DefaultFit:
     def setup(self, shape, topology):
         self.X = planted_profiles(*shape[:2])
         self.model = KLSOM(shape[2], topology=topology, random_state=0)
+        forget_peak_memory()
 
     def time_fit(self, shape, topology):
         self.model.fit(self.X)
@@ -57,6 +60,7 @@ class Fitted:
     def setup(self, shape, method):
         self.X = planted_profiles(*shape[:2], np.float32)
         self.call = getattr(KLSOM(shape[2], n_init=1, random_state=0).fit(self.X[:5000]), method)
+        forget_peak_memory()
 
     def time_method(self, shape, method):
         self.call(self.X)

@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.courses import cycling_course, periodic_course
 from benchmarks.time_structure import false_discovery_shares
+from benchmarks.timing import forget_peak_memory
 from infotide import TemporalMI, TemporalPatterns
 
 
@@ -18,6 +19,7 @@ class Fit:
     def setup(self, estimator, shape, missing):
         self.X, self.times = cycling_course(*shape)
         self.X[np.random.default_rng(0).random(shape) < missing] = np.nan
+        forget_peak_memory()
 
     def time_fit(self, estimator, shape, missing):
         estimator().fit(self.X, times=self.times)

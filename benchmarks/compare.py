@@ -65,7 +65,7 @@ def summary(rows):
 
 
 def markdown(rows, held):
-    """Return the table of ``rows``, with the speed-ups of the same jobs ``held`` to other builds."""
+    """Return the table of ``rows``, with the same jobs' speed-ups ``held`` to other builds."""
     lines = [cells(row) for row in rows]
     for build, others in held.items():
         for line, row in zip(lines, others, strict=True):

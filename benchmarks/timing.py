@@ -1,9 +1,12 @@
-"""Timing of several calls side by side."""
+"""Timing of several calls side by side, and the start of a measurement of memory."""
 
+import ctypes
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -75,6 +78,13 @@ def machine_limits():
         }
     )
     return 2048**3 / times["product"], long.nbytes / times["read"]
+
+
+def forget_peak_memory():
+    """End an asv setup, whose own peak would hide the call's. It needs Linux and glibc."""
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def _time_once(call):
