@@ -69,13 +69,13 @@ def markdown(rows, held):
     lines = [cells(row) for row in rows]
     for build, others in held.items():
         for line, row in zip(lines, others, strict=True):
-            line[f"held to {build}"] = cells(row)["speed-up"]
+            line[f"held to {build.upper()}"] = cells(row)["speed-up"]
     names = [name for name in lines[0] if any(line[name] for line in lines)]
     table = [names, ["---"] * len(names), *([line[name] for name in names] for line in lines)]
     text = "".join(f"| {' | '.join(line)} |\n" for line in table)
     if "target" in names:
         return text
-    notes = [f"Held to {build}, {summary(others)}\n" for build, others in held.items()]
+    notes = [f"Held to {build.upper()}, {summary(held[build])}\n" for build in held]
     return f"{text}\nIn all, {summary(rows)}\n{''.join(notes)}"
 
 

@@ -49,19 +49,19 @@ def scaled(call, factor):
 
 
 def best_times(calls, repeat=3):
-    """Return the shortest time of each named call in seconds, after one run to warm it up.
+    """Return the shortest time of each named call in seconds.
 
-    A call runs ``repeat`` times, and a short one for a tenth of a second.
+    The calls take ``repeat`` turns, so that a busy spell on the machine spoils no one side. In its
+    turn a call runs at least twice, and a short one for a tenth of a second.
     """
-    times = {}
-    for name, call in calls.items():
+    runs = {name: [] for name in calls}
+    for name, call in [*calls.items()] * repeat:
         time.sleep(0.2)  # lets the previous call's BLAS or OpenMP threads stop spinning
-        call()
-        runs, end = [], time.perf_counter() + 0.1
-        while len(runs) < repeat or time.perf_counter() < end:
-            runs.append(_time_once(call))
-        times[name] = min(runs)
-    return times
+        runs[name].append(_time_once(call))
+        end = time.perf_counter() + 0.1
+        while time.perf_counter() < end:
+            runs[name].append(_time_once(call))
+    return {name: min(times) for name, times in runs.items()}
 
 
 @cache
