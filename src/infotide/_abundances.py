@@ -5,13 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from infotide._parallel import chunk_slices
 from infotide._rows import refuse_row
 from infotide._validation import as_table, row_labels
 
 
 def as_abundances(X: Any, name: str = "X") -> NDArray[np.float64]:
     """Return ``X`` as C-ordered float64, genes x samples. It may be ``X``: never write to it."""
-    values = np.ascontiguousarray(as_table(X, name), np.float64)
+    values = table = as_table(X, name)
+    if table.dtype != np.float64 or not table.flags.c_contiguous:
+        values = np.empty(table.shape)
+        for span in chunk_slices(len(table), 5 * table.shape[1]):  # for Ctrl-C
+            values[span] = table[span]
     if not values.size:
         raise ValueError(f"{name} has shape {values.shape}. Give at least one gene and one sample.")
     if np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) == np.inf:
