@@ -124,6 +124,19 @@ def test_near_ties_that_float32_cannot_see_are_settled(simd, rng):
     )
 
 
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("n_nodes", [64, 65, 128, 301])
+def test_near_ties_are_settled_across_a_large_map(simd, rng, n_nodes, missing):
+    spreads = rng.choice([0.05, 2], (900, 1), p=[0.9, 0.1])  # a few lie far out
+    X = rng.lognormal(0, spreads, (900, 9))
+    centers = oracle.shares(
+        X[rng.integers(70, size=n_nodes)] * rng.lognormal(0, 1e-7, (n_nodes, 9))
+    )
+    X = X[70:]
+    X[:, 3:][rng.random((830, 6)) < missing] = np.nan
+    assert_array_equal(model_with(centers).predict(X), oracle.pairwise(X, centers).argmin(axis=1))
+
+
 @pytest.mark.parametrize("scale", [1e-310, 1e-43, 1e-21, 1e37, 1e306])
 def test_the_scale_of_a_gene_does_not_matter(simd, rng, scale):
     X = rng.uniform(1, 99, (50, 6))

@@ -87,6 +87,17 @@ cdef inline double charge_for_gaps(const Moving* moving, const Search* search) n
     return lane(lane_min(least), 0)
 
 
+cdef inline Py_ssize_t settle_under(
+    const Moving* moving, const Search* search, float limit
+) noexcept nogil:
+    """The nearest of the nodes that cost no more than ``limit``. NaN rules out none."""
+    cdef Py_ssize_t node, n_close = 0
+    for node in range(search.n_nodes):
+        search.close[n_close] = node
+        n_close += not (<float*> moving.costs)[node] > limit
+    return settle(search, n_close, True)
+
+
 cdef inline Py_ssize_t nearest_moving(
     const Moving* moving, const Search* search, Py_ssize_t guess
 ) noexcept nogil:
@@ -107,7 +118,7 @@ cdef inline Py_ssize_t nearest_moving(
     if search.gene.n_gaps:
         slack += total * error * (1 - 2 * charge_for_gaps(moving, search))
     if not total < 1e30:
-        return settle(search, <float*> costs, 1, NAN, True)
+        return settle_under(moving, search, NAN)
 
     # The processor bets on this branch, and moves the guessed node while the costs are checked.
     cdef vfloat limit = floats((<float*> costs)[guess] * (1 + error) + <float> slack)
@@ -127,4 +138,4 @@ cdef inline Py_ssize_t nearest_moving(
         node += (close != 0) * (v * FLOAT_LANES + lowest_bit(close | 1 << FLOAT_LANES))
     if n_close == 1 and node < search.n_nodes:
         return node
-    return settle(search, <float*> costs, 1, lane(limit, 0), True)
+    return settle_under(moving, search, lane(limit, 0))

@@ -18,18 +18,24 @@ from infotide._kernels.simd cimport (
 )
 from infotide._kernels.tiles cimport TILE_GENES, TILE_VECTORS, Coder, Tile, gene_of, time_of
 
+cdef enum:
+    BLOCK = 64  # nodes. In a large map, a gene's rivals lie in few blocks, and the rest are skipped
+
 
 cdef struct Screen:
     Depths depths
     # Costs are in units of the rounded product.
     vfloat* costs  # [node, vector of genes]
+    vfloat* floors  # the least cost, as [block of nodes, vector of genes]
     vfloat* shifts  # ln(observed mass), as [vector of nodes, vector of genes, node]
     vfloat limits[TILE_VECTORS]  # no node that costs more can be the nearest; NaN rules out none
 
 
 cdef inline void place_screen(Screen* screen, Arena* arena, const Search* search) noexcept nogil:
+    cdef Py_ssize_t n_blocks = (search.n_nodes + BLOCK - 1) // BLOCK
     place_depths(&screen.depths, arena, search)
     screen.costs = <vfloat*> take(arena, screen.depths.n_vectors * TILE_GENES * VECTOR_BYTES)
+    screen.floors = <vfloat*> take(arena, n_blocks * TILE_VECTORS * VECTOR_BYTES)
     screen.shifts = <vfloat*> take(arena, screen.depths.n_vectors * TILE_GENES * VECTOR_BYTES)
 
 
@@ -40,17 +46,21 @@ cdef inline uint64_t screen_tile(
     cdef Depths* depths = &screen.depths
     cdef float error_by_scale = depths.error_by_scale
     cdef vfloat[TILE_VECTORS] errors
-    cdef Py_ssize_t c
+    cdef Py_ssize_t c, start
     if coder.n_gaps:
         if not depths.has_shares:
             split_shares(depths, search)
         error_by_scale += weigh_gaps(screen, coder) * depths.scale
     for c in range(TILE_VECTORS):
         errors[c] = floats(depths.error) + floats(error_by_scale) * coder.tile.scales[c]
-    if coder.n_gaps:
-        multiply_tile(screen, coder.tile, coder.n_pairs, errors, True)
-    else:
-        multiply_tile(screen, coder.tile, coder.n_pairs, errors, False)
+        screen.limits[c] = floats(INFINITY)
+    for start from 0 <= start < depths.n_nodes by BLOCK:
+        if coder.n_gaps:
+            multiply_block(screen, coder.tile, coder.n_pairs, start, errors, True)
+        else:
+            multiply_block(screen, coder.tile, coder.n_pairs, start, errors, False)
+    for c in range(TILE_VECTORS):
+        screen.limits[c] += errors[c] + errors[c]  # two costs are compared
     return pick_tile(screen, nodes)
 
 
@@ -58,25 +68,40 @@ cdef inline Py_ssize_t settle_in_tile(
     const Screen* screen, const Search* search, Py_ssize_t r
 ) noexcept nogil:
     """The nearest node to the gene just read, which is the tile's rth."""
-    return settle(search, <float*> screen.costs + r, TILE_GENES, (<float*> screen.limits)[r], False)
+    cdef Py_ssize_t first, node, n_close = 0
+    cdef const float* costs = <float*> screen.costs + r
+    cdef float limit = (<float*> screen.limits)[r]
+    for first from 0 <= first < search.n_nodes by BLOCK:
+        if not (<float*> floors_of(screen, first))[r] > limit:
+            for node in range(first, min(first + BLOCK, search.n_nodes)):
+                search.close[n_close] = node
+                n_close += not costs[node * TILE_GENES] > limit
+    return settle(search, n_close, False)
 
 
-cdef inline void multiply_tile(
-    Screen* screen, Tile tile, Py_ssize_t n_pairs, const vfloat* errors, bint gapped
+cdef inline vfloat* floors_of(const Screen* screen, size_t node) noexcept nogil:
+    return screen.floors + node // BLOCK * TILE_VECTORS
+
+
+cdef inline void multiply_block(
+    Screen* screen, Tile tile, Py_ssize_t n_pairs, Py_ssize_t start, const vfloat* errors,
+    bint gapped,
 ) noexcept nogil:
-    """Write the costs, and as each gene's limit the least of them plus the error of two."""
-    cdef Py_ssize_t first, n, c, _
+    """Write the costs and floors of the block at ``start``, and lower the limits to its least."""
+    cdef Py_ssize_t first, n, c, _, stop = min(start + BLOCK, screen.depths.n_nodes)
     cdef vsum[TILE_NODES][TILE_VECTORS] sums
     cdef vfloat[TILE_VECTORS] least, units
-    cdef const coarse* depths = screen.depths.rounded
+    cdef const coarse* depths = screen.depths.rounded + 2 * n_pairs * start
     cdef const vpair* pairs
     cdef const vfloat* shifts
-    cdef vfloat* costs = screen.costs
+    cdef vfloat* costs = screen.costs + start * TILE_VECTORS
+    cdef vfloat* floors = floors_of(screen, start)
     cdef vfloat cost, excess, stretch = floats(1)
     cdef bint far
     for c in range(TILE_VECTORS):
-        least[c], units[c] = floats(INFINITY), tile.scales[c] * floats(screen.depths.scale)
-    for first from 0 <= first < screen.depths.n_nodes by TILE_NODES:
+        least[c], floors[c] = floats(INFINITY), floats(INFINITY)
+        units[c] = tile.scales[c] * floats(screen.depths.scale)
+    for first from start <= first < stop by TILE_NODES:
         pairs = tile.pairs
         for n in range(TILE_NODES):
             for c in range(TILE_VECTORS):
@@ -101,12 +126,14 @@ cdef inline void multiply_tile(
                     cost += shifts[c * FLOAT_LANES + n] * units[c]
                 if far:  # its error is stretched too
                     excess = (stretch - floats(1)) * errors[c]
-                    costs[c], least[c] = cost - excess, smaller(least[c], cost + excess)
+                    costs[c], floors[c] = cost - excess, smaller(floors[c], cost - excess)
+                    screen.limits[c] = smaller(screen.limits[c], cost + excess)
                 else:
                     costs[c], least[c] = cost, smaller(least[c], cost)
             costs += TILE_VECTORS
     for c in range(TILE_VECTORS):
-        screen.limits[c] = least[c] + errors[c] + errors[c]
+        floors[c] = smaller(floors[c], least[c])
+        screen.limits[c] = smaller(screen.limits[c], least[c])
 
 
 cdef inline uint64_t pick_tile(const Screen* screen, int32_t* nodes) noexcept nogil:

@@ -127,22 +127,16 @@ cdef inline void take_logs(const double* values, Py_ssize_t n_times, double* log
         (<vdouble*> (logs + t))[0] = log((<vdouble*> (values + t))[0])
 
 
-cdef inline Py_ssize_t settle(
-    const Search* search, const float* costs, Py_ssize_t stride, float limit, bint moving
-) noexcept nogil:
-    """The nearest node to the gene just read, of those that cost no more than ``limit``.
+cdef inline Py_ssize_t settle(const Search* search, Py_ssize_t n_close, bint moving) noexcept nogil:
+    """The nearest node to the gene just read, of those listed in ``close``.
 
     The lowest wins a tie, which includes one that rounding would break: that differs between
-    instruction sets. A limit of NaN rules out none. ``moving`` centres need new logs.
+    instruction sets. ``moving`` centres need new logs.
     """
     cdef double cost, least = INFINITY
-    cdef Py_ssize_t i, node, n_close = 0, winner = 0
-    cdef Py_ssize_t* close = search.close
-    for node in range(search.n_nodes):
-        close[n_close] = node
-        n_close += not costs[node * stride] > limit
+    cdef Py_ssize_t i, node, winner = 0
     for i in range(n_close):
-        node = close[i]
+        node = search.close[i]
         if moving:
             take_logs(center_of(search, node), search.n_times, logs_of(search, node))
         cost = -dot(search.gene.values, logs_of(search, node), search.n_times) * search.gene.scale
