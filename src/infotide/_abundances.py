@@ -12,7 +12,8 @@ from infotide._validation import as_table, row_labels
 
 def as_abundances(X: Any, name: str = "X") -> NDArray[np.float64]:
     """Return ``X`` as C-ordered float64, genes x samples. It may be ``X``: never write to it."""
-    values = table = as_table(X, name)
+    table = as_table(X, name)
+    values: Any = table
     if table.dtype != np.float64 or not table.flags.c_contiguous:
         values = np.empty(table.shape)
         for span in chunk_slices(len(table), 5 * table.shape[1]):  # for Ctrl-C
