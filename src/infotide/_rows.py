@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from infotide._parallel import chunk_slices, map_chunks, run_chunks
 from infotide._validation import (
@@ -66,6 +66,14 @@ def refuse_row(name: str, row: Any, index: Any, values: FloatArray) -> None:
     )
 
 
+def copy_rows(table: NDArray[Any], dtype: DTypeLike, n_jobs: int | None) -> NDArray[Any]:
+    """Return a C-ordered copy, made in chunks so that Ctrl-C need not wait."""
+    copy = np.empty(table.shape, dtype)
+    spans = chunk_slices(len(table), _NS_PER_CONVERSION * table.shape[1])
+    run_chunks(lambda span: np.copyto(copy[span], table[span]), spans, n_jobs)
+    return copy
+
+
 class Rows:
     """A genes x samples table, with optional weights for its rows."""
 
@@ -105,9 +113,7 @@ class Rows:
         """Get ready for many passes: a strided array in memory is put in C order, if it fits."""
         source = self.table
         if self.spare_bytes and not source.flags.c_contiguous and source.nbytes < self.spare_bytes:
-            self.table = np.empty(source.shape, source.dtype.newbyteorder("="))
-            spans = chunk_slices(self.n_rows, 2 * self.n_times)
-            run_chunks(lambda span: np.copyto(self.table[span], source[span]), spans, n_jobs)
+            self.table = copy_rows(source, source.dtype.newbyteorder("="), n_jobs)
             self.ready, self._is_copy = _is_ready(self.table), True
 
     def read(self, span: slice, out: NDArray[Any] | None = None) -> Chunk:

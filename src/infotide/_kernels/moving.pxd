@@ -12,7 +12,7 @@ from libc.stdint cimport uint64_t
 
 from infotide._kernels.arena cimport Arena, take
 from infotide._kernels.profiles cimport SMALLEST_MASS
-from infotide._kernels.search cimport Search, settle
+from infotide._kernels.search cimport Search, list_close, settle
 from infotide._kernels.simd cimport (
     FLOAT_LANES, VECTOR_BYTES, count_bits, floats, lane, lane_min, lane_sums, lanes_at_most,
     larger, log, lowest_bit, narrow, round_up, smaller, vdouble, vfloat,
@@ -91,11 +91,8 @@ cdef inline Py_ssize_t settle_under(
     const Moving* moving, const Search* search, float limit
 ) noexcept nogil:
     """The nearest of the nodes that cost no more than ``limit``. NaN rules out none."""
-    cdef Py_ssize_t node, n_close = 0
-    for node in range(search.n_nodes):
-        search.close[n_close] = node
-        n_close += not (<float*> moving.costs)[node] > limit
-    return settle(search, n_close, True)
+    cdef const float* costs = <float*> moving.costs
+    return settle(search, list_close(search, 0, 0, search.n_nodes, costs, 1, limit), True)
 
 
 cdef inline Py_ssize_t nearest_moving(

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint64_t
 from infotide._kernels.arena cimport Arena, take
 from infotide._kernels.depths cimport TILE_NODES, Depths, place_depths, split_shares
 from infotide._kernels.profiles cimport SMALLEST_MASS
-from infotide._kernels.search cimport UNSURE, Search, settle
+from infotide._kernels.search cimport UNSURE, Search, list_close, settle
 from infotide._kernels.simd cimport (
     FLOAT_LANES, VECTOR_BYTES, add_products, coarse, floats, if_less, lane, lane_min,
     lanes_at_most, larger, log, no_sum, smaller, store_integers, sum_as_floats, transpose, vfloat,
@@ -68,14 +68,13 @@ cdef inline Py_ssize_t settle_in_tile(
     const Screen* screen, const Search* search, Py_ssize_t r
 ) noexcept nogil:
     """The nearest node to the gene just read, which is the tile's rth."""
-    cdef Py_ssize_t first, node, n_close = 0
+    cdef Py_ssize_t first, stop, n_close = 0
     cdef const float* costs = <float*> screen.costs + r
     cdef float limit = (<float*> screen.limits)[r]
     for first from 0 <= first < search.n_nodes by BLOCK:
         if not (<float*> floors_of(screen, first))[r] > limit:
-            for node in range(first, min(first + BLOCK, search.n_nodes)):
-                search.close[n_close] = node
-                n_close += not costs[node * TILE_GENES] > limit
+            stop = min(first + BLOCK, search.n_nodes)
+            n_close = list_close(search, n_close, first, stop, costs, TILE_GENES, limit)
     return settle(search, n_close, False)
 
 

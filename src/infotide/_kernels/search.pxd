@@ -127,6 +127,22 @@ cdef inline void take_logs(const double* values, Py_ssize_t n_times, double* log
         (<vdouble*> (logs + t))[0] = log((<vdouble*> (values + t))[0])
 
 
+cdef inline Py_ssize_t list_close(
+    const Search* search, Py_ssize_t n_close, Py_ssize_t start, Py_ssize_t stop,
+    const float* costs, Py_ssize_t stride, float limit,
+) noexcept nogil:
+    """Add to ``close`` the nodes of a range that cost no more than ``limit``; return its length.
+
+    A limit of NaN rules out none.
+    """
+    cdef Py_ssize_t node
+    cdef Py_ssize_t* close = search.close
+    for node in range(start, stop):
+        close[n_close] = node
+        n_close += not costs[node * stride] > limit
+    return n_close
+
+
 cdef inline Py_ssize_t settle(const Search* search, Py_ssize_t n_close, bint moving) noexcept nogil:
     """The nearest node to the gene just read, of those listed in ``close``.
 
